@@ -231,6 +231,24 @@ class Cluster:
             f"sacct to show job {job} as {state}",
         )
 
+    def wait_saved(self) -> None:
+        """Wait until slurmctld has written its jobs to disk, so that killing it loses none."""
+        name = f"saved-{os.urandom(6).hex()}"
+        marker = self.sbatch("--hold", f"--job-name={name}")
+
+        def saved() -> bool:
+            with contextlib.suppress(FileNotFoundError):
+                return name.encode() in (self.dir / "state/job_state").read_bytes()
+            return False
+
+        wait_for(saved, "slurmctld to save its state")
+        self.run("scancel", marker)
+
+    def rerun_now(self, job: str) -> None:
+        """Spare a requeued job the two minutes that Slurm makes it wait."""
+        self.wait_state(job, "PENDING")
+        self.run("scontrol", "update", f"job={job}", "StartTime=now")
+
     def cancel_all(self) -> None:
         """Cancel every job and wait until all have ended."""
 
