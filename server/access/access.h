@@ -1,0 +1,78 @@
+/* Who is calling, and what they may see. Every function here is for any thread unless it says
+ * otherwise. */
+#ifndef SLURM_STATUS_ACCESS_H
+#define SLURM_STATUS_ACCESS_H
+
+#include "cache/job.h"
+#include "server/query/call.h"
+
+/* One caller's rights at one moment. It never changes, and lives as long as the call. */
+struct view {
+    uid_t uid;
+    const char *user;
+    bool is_operator;   /* root, SlurmUser, or AdminLevel Operator and above */
+    bool sees_all_jobs; /* view_sees() is true of every job */
+    bool sees_own_only; /* view_sees() is true of the caller's own jobs and no others */
+    bool may_relay;     /* enrolled to mirror everyone's jobs */
+    /* What PrivateData keeps from this caller. */
+    bool nodes_hidden, partitions_hidden, reservations_hidden, usage_hidden;
+    uint64_t fingerprint; /* differs between views that could see different jobs */
+};
+
+/* Whether Slurm would show this record when asked by id: by the controller's rules, or by
+ * slurmdbd's for one that it does not hold. */
+bool view_sees(const struct view *view, const struct job *job);
+
+/* Whether slurmdbd would show a job of this owner and account. */
+bool view_sees_accounted(const struct view *view, uid_t owner, const char *account);
+
+/* Whether a plain listing shows jobs of this partition, or comma-separated list of them. */
+bool view_lists_partition(const struct view *view, const char *partition);
+
+/* Identifies the caller and applies their limits. Then it either sets `call->view` and calls
+ * `admitted`, or calls call_fail(): before returning, or later on the main thread. It ends an open
+ * stream whose credential expires or whose rights change. */
+void access_admit(struct call *call, void (*admitted)(struct call *call));
+
+/* Gives back what access_admit() took, if anything. */
+void access_release(struct call *call);
+
+/* Counts a connection on the unix socket against the limits. Returns NULL if it may be served,
+ * else the limit that was reached. `fd` is not kept. Main thread. */
+const char *access_admit_connection(struct access *access, uid_t uid, int fd);
+
+enum user_lookup {
+    USER_FOUND,
+    USER_UNKNOWN,
+    USER_NOT_CACHED,
+};
+
+/* The uid for a login name, or for a uid in digits, without waiting for the user directory. */
+enum user_lookup access_user_id(struct access *access, const char *name, uid_t *uid);
+
+/* Looks the names up off the main thread, then calls `then` once on it. A name is still
+ * USER_NOT_CACHED afterwards only if the directory is too slow. Main thread. */
+void access_look_up_users(struct access *access, char *const *names, size_t count,
+                          void (*then)(void *context), void *context);
+
+/* The server's TLS identity, as PEM. */
+struct tls_identity {
+    char *certificate, *key, *client_ca;
+};
+
+/* If the identity has changed since `*generation` (0 at first), fills in copies, updates
+ * `*generation` and returns true. Works from the end of the access module's `prepare`. */
+bool access_tls_identity(struct access *access, unsigned *generation,
+                         struct tls_identity *identity);
+void tls_identity_clear(struct tls_identity *identity);
+
+struct caller_tally {
+    char user[64];
+    uint64_t requests;
+    uint32_t streams;
+};
+
+/* Fills in the callers with the most requests, most first, and returns how many. Main thread. */
+size_t access_top_callers(struct access *access, struct caller_tally *tallies, size_t room);
+
+#endif
