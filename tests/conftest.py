@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import pytest
 
 from cluster import Cluster, Proxy, User, other_users
+from cluster.api import Api
 
 
 @pytest.fixture(scope="module")
@@ -19,6 +20,13 @@ def proxy(cluster: Cluster) -> Iterator[Proxy]:
     """A default proxy in front of `cluster`, shared by the tests of one file."""
     with Proxy(cluster) as started:
         yield started
+
+
+@pytest.fixture
+def api(proxy: Proxy) -> Iterator[Api]:
+    """A bare gRPC client on `proxy`'s unix socket."""
+    with Api(proxy) as connected:
+        yield connected
 
 
 @pytest.fixture(scope="session")

@@ -211,6 +211,15 @@ class Cluster:
         printed = self.out("sbatch", "--parsable", *options, input=text, user=user)
         return printed.partition(";")[0]
 
+    def sbatch_gated(self, *options: object, then: str = "true", user: User | None = None) -> str:
+        """Submit a job, or an array, that runs until `open_gate` and then runs `then`."""
+        gate = f"{self.work_dir}/gate-${{SLURM_ARRAY_JOB_ID:-$SLURM_JOB_ID}}"
+        script = f'until [ -e "{gate}" ]; do sleep 0.2; done\n{then}'
+        return self.sbatch(*options, script=script, user=user)
+
+    def open_gate(self, job: str) -> None:
+        (self.work_dir / f"gate-{job}").touch()
+
     def state(self, job: str) -> str:
         """Return the state that squeue shows for one job, or "" if slurmctld does not have it."""
         done = self.run("squeue", "-h", "-tall", "-o%T", f"-j{job}", check=False)
@@ -268,6 +277,12 @@ class Cluster:
     def rpc_counts(self) -> Counter[str]:
         """Return slurmctld's calls so far by type, such as REQUEST_JOB_INFO. Results subtract."""
         return Counter({name: int(n) for name, n in _RPC_COUNT.findall(self.out("sdiag"))})
+
+    def status_calls(self) -> int:
+        """Return how many calls slurmctld has served of the kinds that a status client causes."""
+        counts = self.rpc_counts()
+        kinds = ("JOB_INFO", "JOB_INFO_SINGLE", "JOB_USER_INFO", "JOB_STATE", "BUILD_INFO")
+        return sum(counts[f"REQUEST_{kind}"] for kind in kinds)
 
     def dbd_rpc_counts(self) -> Counter[str]:
         """Return slurmdbd's calls so far by type, such as DBD_GET_JOBS_COND."""
