@@ -179,12 +179,11 @@ static void fill_times(PB(Job) *job, const slurm_job_info_t *info, time_t loaded
     job->boot_delay_seconds = count32(info->delay_boot);
 }
 
-static void fill_priorities(struct work *work, PB(Job) *job, const slurm_job_info_t *info)
+static void fill_priorities(struct work *work, PB(Job) *job, const char *names,
+                            const uint32_t *values)
 {
     static PB(PartitionPriority) priorities[MAX_PARTITIONS];
     static PB(PartitionPriority) *pointers[MAX_PARTITIONS];
-    const uint32_t *values = JOB_SINCE_24_11(info, priority_array);
-    const char *names = JOB_SINCE_24_11(info, priority_array_names);
 
     if (!values || !names)
         return;
@@ -217,7 +216,8 @@ void job_detail_fill(struct work *work, PB(Job) *job, const slurm_job_info_t *in
     fill_sharing(job, info);
     fill_resources(job, info);
     fill_times(job, info, loaded);
-    fill_priorities(work, job, info);
+    fill_priorities(work, job, JOB_SINCE_24_11(info, priority_array_names),
+                    JOB_SINCE_24_11(info, priority_array));
     job->array_throttle = count32(info->array_max_tasks);
     job->nice = (int32_t)((int64_t)info->nice - NICE_OFFSET);
     job->gid = info->group_id;
