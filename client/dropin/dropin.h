@@ -1,8 +1,8 @@
 /* What squeue, sacct and scontrol share: reaching the proxy, and giving way to the real program.
  *
- * A drop-in first reads its arguments and fetches all that it needs, passing on at any doubt. Output
- * is held back until dropin_exit(), so it may still pass on while it prints. The process is short:
- * nothing here is ever freed, and running out of memory ends it. */
+ * A drop-in first reads its arguments and fetches all that it needs, passing on at any doubt.
+ * Output is held back until dropin_exit(), so it may still pass on while it prints. The process is
+ * short: nothing here is ever freed, and running out of memory ends it. */
 #ifndef SLURM_STATUS_DROPIN_H
 #define SLURM_STATUS_DROPIN_H
 
@@ -10,6 +10,8 @@
 
 #include <stdbool.h>
 #include <stddef.h>
+
+#define COUNT_OF(array) (sizeof(array) / sizeof *(array))
 
 /* Call first. `name` is the real program's. Keeps a copy of `argv`, which getopt may then reorder.
  * Turns getopt's own messages off. */
@@ -22,6 +24,9 @@ _Noreturn void dropin_pass_on(const char *why, ...) __attribute__((format(printf
 /* Passes on if a variable that starts with `prefix` is set and is not in the NULL-ended `known`. */
 void dropin_check_environment(const char *prefix, const char *const *known);
 
+/* Adds text for stderr, which is held back too and comes before any other. */
+void dropin_warn(const char *text);
+
 /* Writes the output and ends a call that was served. */
 _Noreturn void dropin_exit(int status);
 
@@ -33,7 +38,7 @@ _Noreturn void dropin_fail(const char *format, ...) __attribute__((format(printf
 struct dropin_cluster {
     const char *name;
     int release; /* SLURM_RELEASE(24, 11) */
-    bool has_accounting;
+    bool has_accounting, federated;
     /* Slurm's text while calls to that daemon fail, else "". */
     const char *controller_error, *accounting_error;
 };
@@ -43,11 +48,21 @@ struct dropin_cluster {
  * of a known release, whose proxy answers. `all` counts as one where accounting knows no other. */
 const struct dropin_cluster *dropin_connect(const char *clusters);
 
+/* The cluster that dropin_connect() returned, and its release. */
+const struct dropin_cluster *dropin_cluster(void);
+int dropin_release(void);
+
+/* For output that differs between 22.05, 24.11 and 26.05: passes on for any release between. */
+void dropin_need_tested_release(const char *what);
+
 /* Calls a unary method, such as "/slurmstatus.v1.JobService/ListJobs", and returns its reply.
  * Returns NULL, with the proxy's text in `*outage`, when the proxy cannot tell because Slurm is
  * down. A denial or a limit ends the program; any other failure passes on. */
 void *dropin_call(const char *path, const ProtobufCMessage *request,
                   const ProtobufCMessageDescriptor *response, const char **outage);
+
+/* The text with which Slurm's own commands report an outage of slurmctld. */
+const char *dropin_controller_error(const char *outage);
 
 /* Zeroed memory, a resized array, and a formatted string. */
 void *dropin_alloc(size_t count, size_t size);

@@ -30,7 +30,51 @@
 #define JOB_POWER_FLAGS(info) 0
 #endif
 
-/* Exported by every release, and declared by none. */
+#if SLURM_VERSION_NUMBER >= SLURM_VERSION_NUM(24, 11, 0)
+#define GRES_SHARING_FLAGS (GRES_ONE_TASK_PER_SHARING | GRES_ALLOW_TASK_SHARING)
+#else
+#define GRES_SHARING_FLAGS 0
+#endif
+
+#if SLURM_VERSION_NUMBER >= SLURM_VERSION_NUM(26, 5, 0)
+#define FREE_CONF slurm_free_conf
+#else
+#define FREE_CONF slurm_free_ctl_conf
+#endif
+
+#if SLURM_VERSION_NUMBER >= SLURM_VERSION_NUM(26, 5, 0)
+static inline char *job_oversubscribe(const slurm_job_info_t *info)
+{
+    if (info->oversubscribe == JOB_OVERSUBSCRIBE_NO)
+        return "NO";
+    return info->oversubscribe == JOB_OVERSUBSCRIBE_YES ? "YES" : "OK";
+}
+
+static inline char *job_exclusive(const slurm_job_info_t *info)
+{
+    static char *const names[] = {[JOB_EXCLUSIVE_NONE] = "",
+                                  [JOB_EXCLUSIVE_NODE] = "NODE",
+                                  [JOB_EXCLUSIVE_USER] = "USER",
+                                  [JOB_EXCLUSIVE_MCS] = "MCS",
+                                  [JOB_EXCLUSIVE_TOPO] = "TOPO"};
+
+    return info->exclusive <= JOB_EXCLUSIVE_TOPO ? names[info->exclusive] : "";
+}
+#else
+/* libslurm exports this without declaring it. */
 extern char *slurm_job_share_string(uint16_t shared);
+
+static inline char *job_oversubscribe(const slurm_job_info_t *info)
+{
+    return slurm_job_share_string(info->shared);
+}
+
+static inline char *job_exclusive(const slurm_job_info_t *info)
+{
+    if (info->shared == JOB_SHARED_NONE)
+        return "NODE";
+    return info->shared == JOB_SHARED_OK || info->shared == NO_VAL16 ? "" : job_oversubscribe(info);
+}
+#endif
 
 #endif

@@ -8,10 +8,9 @@
 /* The other flags record the controller's own progress, and change from one load to the next. */
 #define OPTION_FLAGS                                                                               \
     (KILL_INV_DEP | NO_KILL_INV_DEP | GRES_ENFORCE_BIND | GRES_DISABLE_BIND | SPREAD_JOB |         \
-     USE_MIN_NODES | CRON_JOB)
+     USE_MIN_NODES)
 
 #define MAX_TEXT_FIELDS 64
-#define MAX_PARTITIONS 64
 
 static void keep_original(PB(Job) *job, char *const *field, const char *text)
 {
@@ -96,25 +95,18 @@ static void fill_text(struct work *work, PB(Job) *job, const slurm_job_info_t *i
     TEXT(burst_buffer, info->burst_buffer);
     TEXT(burst_buffer_state, info->burst_buffer_state);
     TEXT(container, info->container);
-    TEXT(cron_spec, info->cronspec);
     TEXT(failed_node, JOB_SINCE_23_02(info, failed_node));
     TEXT(licenses_allocated, JOB_SINCE_26_05(info, licenses_allocated));
 #undef TEXT
-    if (info->nodes && !*info->nodes)
-        keep_original(job, &job->nodes, "");
 }
 
 static void fill_sharing(PB(Job) *job, const slurm_job_info_t *info)
 {
-    char *sharing = slurm_job_share_string(info->shared);
+    char *oversubscribe = job_oversubscribe(info);
 
-    if (strcmp(sharing, "OK") == 0)
-        return;
-    job->oversubscribe = sharing;
-    if (info->shared == JOB_SHARED_NONE)
-        job->exclusive = "NODE";
-    else if (info->shared != JOB_SHARED_OK)
-        job->exclusive = sharing;
+    if (strcmp(oversubscribe, "OK") != 0)
+        job->oversubscribe = oversubscribe;
+    job->exclusive = job_exclusive(info);
 }
 
 static void fill_resources(PB(Job) *job, const slurm_job_info_t *info)
@@ -173,38 +165,19 @@ static void fill_times(PB(Job) *job, const slurm_job_info_t *info, time_t loaded
     job->preempt_time = info->preempt_time;
     job->preemptable_time = info->preemptable_time;
     job->last_evaluation_time = info->last_sched_eval;
-    job->backfilled = (info->bitflags & BACKFILL_LAST) != 0;
+    job->backfilled = (info->bitflags & BACKFILL_SCHED) != 0;
+    job->backfill_ended_here = (info->bitflags & BACKFILL_LAST) != 0;
     job->time_unlimited = info->time_limit == INFINITE;
     job->min_time_minutes = count32(info->time_min);
     job->boot_delay_seconds = count32(info->delay_boot);
-}
-
-static void fill_priorities(struct work *work, PB(Job) *job, const char *names,
-                            const uint32_t *values)
-{
-    static PB(PartitionPriority) priorities[MAX_PARTITIONS];
-    static PB(PartitionPriority) *pointers[MAX_PARTITIONS];
-
-    if (!values || !names)
-        return;
-    job->partition_priorities = pointers;
-    for (size_t i = 0; *names && i < MAX_PARTITIONS; i++) {
-        size_t length = strcspn(names, ",");
-
-        priorities[i] = (PB(PartitionPriority))PB_INIT(PARTITION_PRIORITY);
-        priorities[i].partition =
-            work_text(work, g_string_chunk_insert_len(work->strings, names, (gssize)length));
-        priorities[i].priority = values[i];
-        pointers[job->n_partition_priorities++] = &priorities[i];
-        names += length + (names[length] == ',');
-    }
 }
 
 static bool has_other_options(const slurm_job_info_t *info)
 {
     return count32(info->cpu_freq_min) || count32(info->cpu_freq_max) ||
            count32(info->cpu_freq_gov) || info->cluster_features || info->fed_origin_str ||
-           info->selinux_context || JOB_POWER_FLAGS(info) || JOB_SINCE_23_02(info, container_id) ||
+           info->selinux_context || (info->bitflags & GRES_SHARING_FLAGS) ||
+           JOB_POWER_FLAGS(info) || JOB_SINCE_23_02(info, container_id) ||
            JOB_SINCE_23_02(info, job_size_str) || JOB_SINCE_24_11(info, resv_ports) ||
            count16(JOB_SINCE_24_11(info, oom_kill_step)) ||
            count16(JOB_SINCE_26_05(info, mem_update_margin));
@@ -216,8 +189,6 @@ void job_detail_fill(struct work *work, PB(Job) *job, const slurm_job_info_t *in
     fill_sharing(job, info);
     fill_resources(job, info);
     fill_times(job, info, loaded);
-    fill_priorities(work, job, JOB_SINCE_24_11(info, priority_array_names),
-                    JOB_SINCE_24_11(info, priority_array));
     job->array_throttle = count32(info->array_max_tasks);
     job->nice = (int32_t)((int64_t)info->nice - NICE_OFFSET);
     job->gid = info->group_id;
@@ -230,6 +201,7 @@ void job_detail_fill(struct work *work, PB(Job) *job, const slurm_job_info_t *in
     job->association_id = info->assoc_id;
     job->mail_events = info->mail_type;
     job->option_flags = info->bitflags & OPTION_FLAGS;
+    job->cron = (info->bitflags & CRON_JOB) != 0;
     job->sluid = JOB_SINCE_26_05(info, step_id.sluid);
     job->has_other_options = has_other_options(info);
 }

@@ -1,0 +1,58 @@
+/* squeue, answered by the proxy. */
+#include "client/dropin/squeue.h"
+
+#include "client/dropin/output.h"
+#include "client/dropin/tasks.h"
+
+#include <time.h>
+
+static void print_date(void)
+{
+    time_t now = present_moment();
+    struct tm local;
+    char date[64];
+
+    if (localtime_r(&now, &local) && strftime(date, sizeof date, "%a %b %d %T %Y\n", &local))
+        out_text(date);
+}
+
+static void print_each_task(const struct listed_job *range)
+{
+    struct listed_job row = {.job = range->job};
+
+    row.job->kind = PB_ENUM(JOB_KIND, ARRAY_TASK);
+    for (struct task_cursor cursor = {.rest = row.job->tasks}; tasks_next(&cursor);) {
+        row.job->index = cursor.task;
+        squeue_print_job(&row);
+    }
+}
+
+int main(int argc, char **argv)
+{
+    dropin_begin("squeue", argc, argv);
+    struct squeue_options options = squeue_read_options(argc, argv);
+    const struct dropin_cluster *cluster = dropin_connect(options.clusters);
+
+    if (cluster->federated && !options.local && !options.clusters)
+        dropin_pass_on("the cluster is in a federation");
+    if (options.only_state && cluster->release < SLURM_RELEASE(24, 11))
+        dropin_pass_on("--only-job-state is not known for this release");
+    squeue_plan_layout(&options);
+    squeue_plan_sort(options.sort);
+
+    if (options.long_listing && !options.no_header)
+        print_date();
+    if (options.clusters && !options.no_header)
+        out_printf("CLUSTER: %s\n", cluster->name);
+    struct job_list list = squeue_select(&options);
+    squeue_sort(list);
+    if (!options.no_header)
+        squeue_print_header();
+    for (const struct listed_job *row = list.items; row < list.items + list.count; row++) {
+        if (options.each_task && row->tasks)
+            print_each_task(row);
+        else
+            squeue_print_job(row);
+    }
+    dropin_exit(0);
+}

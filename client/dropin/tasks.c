@@ -1,0 +1,97 @@
+#include "client/dropin/tasks.h"
+
+#include "client/dropin/job_list.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define DEFAULT_BUFFER 64
+#define SMALLEST_BUFFER 8
+#define LARGEST_BUFFER 4096
+
+size_t tasks_length_limit(void)
+{
+    const char *setting = getenv("SLURM_BITSTR_LEN");
+    char *end;
+
+    if (!setting)
+        return DEFAULT_BUFFER - 1;
+    long size = strtol(setting, &end, 10);
+    if (*end || end == setting || (size != 0 && (size < SMALLEST_BUFFER || size > LARGEST_BUFFER)))
+        dropin_pass_on("SLURM_BITSTR_LEN is unusual");
+    return size ? (size_t)size - 1 : SIZE_MAX;
+}
+
+const char *tasks_abridged(const char *tasks, uint32_t throttle)
+{
+    size_t limit = tasks_length_limit();
+
+    if (strlen(tasks) + 1 >= limit && !strchr(tasks, ':'))
+        tasks = dropin_format("%.*s...", (int)(limit - strlen("...")), tasks);
+    return throttle ? dropin_format("%s%%%u", tasks, throttle) : tasks;
+}
+
+bool tasks_next(struct task_cursor *cursor)
+{
+    if (!cursor->end) {
+        cursor->end = strchr(cursor->rest, '\0');
+    } else if (cursor->run.last - cursor->task >= cursor->run.step) {
+        cursor->task += cursor->run.step;
+        return true;
+    }
+    if (!task_run_next(&cursor->rest, cursor->end, &cursor->run))
+        return false;
+    cursor->task = cursor->run.first;
+    return true;
+}
+
+bool tasks_contain(const char *tasks, uint32_t task)
+{
+    const char *end = strchr(tasks, '\0');
+
+    for (struct task_run run; task_run_next(&tasks, end, &run);) {
+        if (task >= run.first && task <= run.last && (task - run.first) % run.step == 0)
+            return true;
+    }
+    return false;
+}
+
+void task_set_add(struct task_set *set, uint32_t task)
+{
+    if (set->count == set->room) {
+        set->room = 2 * set->room + 16;
+        set->tasks = dropin_resize(set->tasks, set->room, sizeof *set->tasks);
+    }
+    set->tasks[set->count++] = task;
+}
+
+void task_set_add_list(struct task_set *set, const char *tasks)
+{
+    for (struct task_cursor cursor = {.rest = tasks}; tasks_next(&cursor);)
+        task_set_add(set, cursor.task);
+}
+
+static int by_number(const void *left, const void *right)
+{
+    return COMPARE(*(const uint32_t *)left, *(const uint32_t *)right);
+}
+
+char *task_set_format(struct task_set *set)
+{
+    char *text = dropin_alloc(set->count + 1, sizeof ",4294967295");
+    char *at = text;
+
+    if (set->count)
+        qsort(set->tasks, set->count, sizeof *set->tasks, by_number);
+    for (size_t i = 0; i < set->count; i++) {
+        uint32_t first = set->tasks[i];
+
+        while (i + 1 < set->count && set->tasks[i + 1] - set->tasks[i] <= 1)
+            i++;
+        at += sprintf(at, "%s%u", at == text ? "" : ",", first);
+        if (set->tasks[i] != first)
+            at += sprintf(at, "-%u", set->tasks[i]);
+    }
+    return text;
+}
