@@ -22,7 +22,7 @@ def _compile_protos() -> descriptor_pool.DescriptorPool:
     """A pool of its own, because the Python client registers the same names in the default one."""
     pool = descriptor_pool.DescriptorPool()
     with tempfile.NamedTemporaryFile() as out:
-        sources = [f"slurmstatus/v1/{name}.proto" for name in ("jobs", "status")]
+        sources = [f"slurmstatus/v1/{p.name}" for p in ROOT.glob("proto/slurmstatus/v1/*.proto")]
         run("protoc", "--include_imports", f"-o{out.name}", *sources, cwd=ROOT / "proto")
         for file in descriptor_pb2.FileDescriptorSet.FromString(out.read()).file:
             pool.Add(file)
