@@ -325,8 +325,10 @@ void check_nodes(struct inquiry *inquiry)
         survey_forecast(inquiry, &survey, shown);
         for (size_t i = 0; i < shown; i++)
             list_node(inquiry, &survey, survey.fits->pdata[i]);
-        if (!survey.fits_now)
+        if (!survey.fits_now && (survey.fits_ever || !survey.partition->guessed))
             report_shortage(inquiry, &survey);
+        if (survey.partition->guessed)
+            add_caveat(inquiry, "Some powered-down nodes have not been read yet.");
         if (survey.partition->oversubscribes)
             add_caveat(inquiry, "Its partition lets jobs share CPUs, which is not counted here.");
     }

@@ -7,12 +7,18 @@
 
 #include <errno.h>
 #include <slurm/slurm_errno.h>
+#include <stdlib.h>
+
+#define UNLISTED_LOADS 16 /* in one run, beyond one for each partition */
+#define UNLISTED_LIFETIME (600 * (gint64)G_USEC_PER_SEC)
 
 struct reader {
     struct work *work;
     GPtrArray *pool;
     Facts__Cluster cluster;
     bool allocates_cores, allocates_sockets;
+    GHashTable *places; /* of the nodes, by name; filled only if some are unlisted */
+    unsigned unlisted_seen, unlisted_loads;
 };
 
 /* Slurm's messages are freed before the reply is packed. */
@@ -129,7 +135,7 @@ static void describe_node(struct reader *reader, const node_info_t *info, Facts_
 {
     uint16_t allocated_cpus;
     node_allocation(info, &allocated_cpus, &node->allocated_memory_mb);
-    node->name = keep_text(reader, node_name(info));
+    node->name = keep_text(reader, info->name);
     node->cpus = info->cpus_efctv ? info->cpus_efctv : info->cpus;
     node->allocated_cpus = allocated_cpus;
     node->cpu_unit = cpu_unit(reader, info);
@@ -155,7 +161,7 @@ static int read_nodes(struct reader *reader)
     for (uint32_t i = 0; i < nodes->record_count; i++) {
         Facts__Node *node = pool_message(reader->pool, &facts__node__descriptor);
         POOL_APPEND(reader->pool, &reader->cluster, nodes, node);
-        if (node_name(&nodes->node_array[i]))
+        if (nodes->node_array[i].name)
             describe_node(reader, &nodes->node_array[i], node);
     }
     reader->work->records += nodes->record_count;
@@ -174,6 +180,64 @@ static uint32_t *node_indexes(struct reader *reader, const int32_t *pairs, size_
                 g_array_append_val(indexes, i);
     *count = indexes->len;
     return pool_keep(reader->pool, g_array_free(indexes, false));
+}
+
+/* 22.05 leaves powered-down cloud nodes out of its table unless PrivateData has `cloud`, yet they
+ * are what an autoscaler asks about. It does give them one at a time, so they are remembered. */
+static const node_info_t *unlisted_node(struct reader *reader, char *name, bool insist)
+{
+    static GHashTable *known;
+    static gint64 expires;
+    if (!known)
+        known = g_hash_table_new_full(g_str_hash, g_str_equal, g_free,
+                                      (GDestroyNotify)slurm_free_node_info_msg);
+    if (!reader->unlisted_seen++ && g_get_monotonic_time() > expires) {
+        g_hash_table_remove_all(known);
+        expires = g_get_monotonic_time() + UNLISTED_LIFETIME;
+    }
+    node_info_msg_t *one = g_hash_table_lookup(known, name);
+    if (!one && (insist || reader->unlisted_loads++ < UNLISTED_LOADS)) {
+        if (outcome(reader, slurm_load_node_single(&one, name, SHOW_ALL | SHOW_DETAIL)))
+            return NULL;
+        g_hash_table_insert(known, g_strdup(name), one);
+    }
+    return one && one->record_count && one->node_array->name ? one->node_array : NULL;
+}
+
+static void note_place(struct reader *reader, uint32_t place)
+{
+    g_hash_table_insert(reader->places, reader->cluster.nodes[place]->name,
+                        pool_keep(reader->pool, g_memdup2(&place, sizeof place)));
+}
+
+/* A node that there was no time to load is taken to be like the one before it. */
+static void add_unlisted_nodes(struct reader *reader, Facts__Partition *partition,
+                               const char *host_list)
+{
+    Facts__Cluster *cluster = &reader->cluster;
+    if (!g_hash_table_size(reader->places))
+        for (uint32_t i = 0; i < cluster->n_nodes; i++)
+            note_place(reader, i);
+    partition->n_nodes = 0;
+    const node_info_t *model = NULL;
+    void *names = slurm_hostlist_create(host_list);
+    for (char *name; names && (name = slurm_hostlist_shift(names)); free(name)) {
+        if (!g_hash_table_contains(reader->places, name)) {
+            const node_info_t *info = unlisted_node(reader, name, !model && !partition->guessed);
+            partition->guessed |= !info;
+            model = info ? info : model;
+            if (!model)
+                continue;
+            Facts__Node *node = pool_message(reader->pool, &facts__node__descriptor);
+            describe_node(reader, model, POOL_APPEND(reader->pool, cluster, nodes, node));
+            node->name = keep_text(reader, name);
+            note_place(reader, cluster->n_nodes - 1);
+        }
+        const uint32_t *place = g_hash_table_lookup(reader->places, name);
+        if (place)
+            POOL_APPEND(reader->pool, partition, nodes, *place);
+    }
+    slurm_hostlist_destroy(names);
 }
 
 static char *partition_state(uint16_t state)
@@ -205,6 +269,8 @@ static int read_partitions(struct reader *reader)
         partition->state = partition_state(info->state_up);
         partition->schedules = (info->state_up & PARTITION_SCHED) != 0;
         partition->nodes = node_indexes(reader, info->node_inx, &partition->n_nodes);
+        if (partition->n_nodes < info->total_nodes && !reader->cluster.nodes_denied)
+            add_unlisted_nodes(reader, partition, info->nodes);
         partition->min_nodes = limit_or_zero(info->min_nodes);
         partition->max_nodes = limit_or_zero(info->max_nodes);
         partition->max_minutes = limit_or_zero(info->max_time);
@@ -268,7 +334,9 @@ static int read_cluster(struct work *work)
         read_settings, read_nodes, read_partitions, read_reservations, read_licenses,
     };
     g_autoptr(GPtrArray) pool = pool_new();
-    struct reader reader = {.work = work, .pool = pool, .cluster = FACTS__CLUSTER__INIT};
+    g_autoptr(GHashTable) places = g_hash_table_new(g_str_hash, g_str_equal);
+    struct reader reader = {
+        .work = work, .pool = pool, .cluster = FACTS__CLUSTER__INIT, .places = places};
     for (size_t i = 0; i < G_N_ELEMENTS(steps); i++) {
         int error = steps[i](&reader);
         if (error)

@@ -11,13 +11,6 @@
 #define ALLOCATES_MEMORY 0x10
 #define ENFORCES_LIMITS 0x02
 
-/* NULL for a gap in the table. 22.05 blanks the name of a powered-down cloud node, and no more,
- * unless PrivateData has `cloud`; those are the very nodes that an autoscaler asks about. */
-static inline const char *node_name(const node_info_t *node)
-{
-    return node->name || !(node->node_state & NODE_STATE_CLOUD) ? node->name : node->node_hostname;
-}
-
 static inline void node_allocation(const node_info_t *node, uint16_t *cpus, uint64_t *memory_mb)
 {
 #if SLURM_VERSION_NUMBER >= SLURM_VERSION_NUM(25, 5, 0)
