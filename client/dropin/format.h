@@ -9,7 +9,8 @@
 
 const char *format_number(char *cell, int64_t number);
 
-/* Local time by SLURM_TIME_FORMAT, or "Unknown" for 0. Passes on for a format that Slurm rejects. */
+/* Local time by SLURM_TIME_FORMAT, or "Unknown" for 0. Passes on for a format that Slurm rejects.
+ */
 const char *format_time(char *cell, int64_t time);
 
 /* [days-]HH:MM:SS, as scontrol and sacct print a duration. */

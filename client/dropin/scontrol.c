@@ -77,7 +77,11 @@ static void narrow(struct job_list *list, struct job_ref ref)
     }
     if (ref.form == JOB_REF_COMPONENT)
         dropin_pass_on("job %u has no component %u", ref.id, ref.index);
-    out_printf("Job %u_%u not found\n", ref.id, ref.index);
+    const char *complaint = dropin_format("Job %u_%u not found\n", ref.id, ref.index);
+    if (dropin_release() >= SLURM_RELEASE(26, 5))
+        dropin_warn(complaint);
+    else
+        out_text(complaint);
     dropin_exit(1);
 }
 
@@ -141,6 +145,8 @@ int main(int argc, char **argv)
         id = words[2];
     struct job_ref ref = id ? job_list_read_id(id) : (struct job_ref){.form = JOB_REF_WHOLE};
 
+    if (config && options.clusters)
+        dropin_pass_on("`show config` names a cluster");
     dropin_connect(options.clusters);
     if (config)
         scontrol_show_config();

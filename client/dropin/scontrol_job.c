@@ -70,7 +70,7 @@ static void put_range(const char *key, uint32_t fewest, uint32_t most)
 {
     put_number(key, fewest);
     if (most)
-        put_number("-", most);
+        put_number("-", most > fewest ? most : fewest);
 }
 
 static void put_comment(const char *key, const char *text)
@@ -168,7 +168,7 @@ static void print_placement(const PB(Job) *job)
 
 static void print_size(const PB(Job) *job)
 {
-    put_range("\nNumNodes=", job->node_count, job->max_nodes);
+    put_range("\nNumNodes=", job->node_count, JOB_IS(job, PENDING) ? job->max_nodes : 0);
     put_range(" NumCPUs=", job->cpus, job->max_cpus);
     put_number_or(" NumTasks=", job->task_count, "N/A");
     put_number_or(" CPUs/Task=", job->cpus_per_task, "N/A");
@@ -197,7 +197,7 @@ static void print_constraints(const PB(Job) *job)
 {
     const char *memory = job->memory_per_cpu ? " MinMemoryCPU=" : " MinMemoryNode=";
 
-    if (since(26, 5) && text_is_set(job->memory_per_tres))
+    if (since(24, 11) && text_is_set(job->memory_per_tres))
         memory = " MinMemoryTRES=";
     put_number("\nMinCPUsNode=", job->min_cpus_per_node);
     put(memory, format_megabytes(cell, job->memory_mb));

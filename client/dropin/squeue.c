@@ -4,6 +4,7 @@
 #include "client/dropin/output.h"
 #include "client/dropin/tasks.h"
 
+#include <string.h>
 #include <time.h>
 
 static void print_date(void)
@@ -16,12 +17,17 @@ static void print_date(void)
         out_text(date);
 }
 
-static void print_each_task(const struct listed_job *range)
+static void print_each_task(const struct listed_job *range, bool whole)
 {
     struct listed_job row = {.job = range->job};
 
+    if (!whole && strstr(range->tasks, "..."))
+        dropin_pass_on("SQUEUE_ARRAY is set and a list of tasks is cut short");
     row.job->kind = PB_ENUM(JOB_KIND, ARRAY_TASK);
     for (struct task_cursor cursor = {.rest = row.job->tasks}; tasks_next(&cursor);) {
+        /* squeue leaves out the end of a range that has a step. */
+        if (cursor.run.step > 1 && cursor.task == cursor.run.last)
+            continue;
         row.job->index = cursor.task;
         squeue_print_job(&row);
     }
@@ -50,7 +56,7 @@ int main(int argc, char **argv)
         squeue_print_header();
     for (const struct listed_job *row = list.items; row < list.items + list.count; row++) {
         if (options.each_task && row->tasks)
-            print_each_task(row);
+            print_each_task(row, options.whole_ranges);
         else
             squeue_print_job(row);
     }

@@ -9,8 +9,9 @@
 struct squeue_options {
     const char *clusters, *short_format, *long_format, *sort;
     const char *jobs, *users, *names, *accounts, *partitions, *states;
-    const char *qos, *reservations, *licenses;
+    const char *qos, *reservations, *licenses, *nodes;
     bool all_partitions, each_task, long_listing, no_header, no_convert, only_state, local;
+    bool whole_ranges; /* -r sets this; SQUEUE_ARRAY does not */
 };
 
 /* squeue_options.c */
@@ -19,6 +20,9 @@ struct squeue_options squeue_read_options(int argc, char **argv);
 /* squeue_select.c: fetches the jobs that the options choose, with pending tasks folded into their
  * array's range as squeue does. */
 struct job_list squeue_select(const struct squeue_options *options);
+
+/* squeue_nodes.c: clears the rows of jobs that hold none of the nodes in a host list. */
+void squeue_keep_on_nodes(struct job_list list, const char *nodes);
 
 /* squeue_sort.c */
 void squeue_plan_sort(const char *specification);
@@ -35,13 +39,14 @@ struct cell_source {
     const PB(Job) *job;
     const void *value; /* the first of the column's fields, in `job` */
     const struct squeue_options *options;
+    bool may_overflow; /* set by a cell that is not to be cut to its width */
 };
 
 struct column {
     const char *name; /* for -O, or NULL */
     char letter;      /* for -o, or 0 */
     const char *title;
-    const char *(*text)(char *cell, const struct cell_source *source);
+    const char *(*text)(char *cell, struct cell_source *source); /* NULL where Slurm has none */
     const char *fields;
     int since; /* the first release that is known to have it */
 };

@@ -14,10 +14,16 @@
 /* Defines the text of a cell. `from` is its source, and `cell` is there to hold it. */
 #define CELL(name)                                                                                 \
     static const char *name(__attribute__((unused)) char *cell,                                    \
-                            __attribute__((unused)) const struct cell_source *from)
+                            __attribute__((unused)) struct cell_source *from)
 
 #define TEXT (*(char *const *)from->value)
 #define NUMBER (*(const uint32_t *)from->value)
+
+static const char *duration(char *cell, struct cell_source *from, int64_t seconds)
+{
+    from->may_overflow = true;
+    return format_short_duration(cell, seconds);
+}
 
 /* Cells that show one field */
 
@@ -27,7 +33,7 @@ CELL(plain)
 }
 CELL(or_null)
 {
-    return text_or(TEXT, "(null)");
+    return text_or(TEXT, NULL);
 }
 CELL(or_na)
 {
@@ -47,11 +53,11 @@ CELL(number_or_raw)
 }
 CELL(seconds)
 {
-    return format_short_duration(cell, NUMBER);
+    return duration(cell, from, NUMBER);
 }
 CELL(minutes)
 {
-    return format_short_duration(cell, 60L * NUMBER);
+    return duration(cell, from, 60L * NUMBER);
 }
 
 static const char *time_or_na(char *cell, int64_t time)
@@ -83,8 +89,10 @@ CELL(full_id)
 {
     const PB(Job) *job = from->job;
 
-    if (from->row->tasks && getenv("SLURM_BITSTR_LEN"))
+    if (from->row->tasks && getenv("SLURM_BITSTR_LEN")) {
+        from->may_overflow = true;
         return dropin_format("%u_[%s]", job->parent_id, from->row->tasks);
+    }
     if (from->row->tasks) {
         snprintf(cell, CELL_SIZE, "%u_[%.*s]", job->parent_id, ID_LENGTH_MAX, from->row->tasks);
         cell[ID_LENGTH_MAX] = '\0';
@@ -139,7 +147,7 @@ CELL(reason)
 }
 CELL(batch_host)
 {
-    return text_or(TEXT, "n/a");
+    return text_or(from->job->batch_flag ? TEXT : from->job->submit_host, "n/a");
 }
 
 CELL(reason_or_nodes)
@@ -189,23 +197,28 @@ CELL(finish)
 }
 CELL(time_used)
 {
-    return format_short_duration(cell, job_run_time(from->job));
+    return duration(cell, from, job_run_time(from->job));
 }
 
-static const char *limit_less(char *cell, const PB(Job) *job, int64_t used)
+static const char *limit_less(char *cell, struct cell_source *from, int64_t used)
 {
+    const PB(Job) *job = from->job;
+
     if (!job->time_limit_minutes)
         return job->time_unlimited ? "UNLIMITED" : "NOT_SET";
-    return format_short_duration(cell, 60L * job->time_limit_minutes - used);
+    return duration(cell, from, 60L * job->time_limit_minutes - used);
 }
 
 CELL(time_limit)
 {
-    return limit_less(cell, from->job, 0);
+    return limit_less(cell, from, 0);
 }
 CELL(time_left)
 {
-    return limit_less(cell, from->job, job_run_time(from->job));
+    const char *left = limit_less(cell, from, job_run_time(from->job));
+
+    from->may_overflow = false;
+    return left;
 }
 
 CELL(time_pending)
@@ -218,7 +231,7 @@ CELL(time_pending)
 
 /* Resources */
 
-static const char *megabytes(char *cell, const struct cell_source *from, uint64_t amount)
+static const char *megabytes(char *cell, struct cell_source *from, uint64_t amount)
 {
     if (!amount || !from->options->no_convert)
         return format_megabytes(cell, amount);
@@ -274,7 +287,7 @@ CELL(shape)
 
 CELL(standard_input)
 {
-    return text_or(TEXT, from->job->batch_flag ? "/dev/null" : "(null)");
+    return text_or(TEXT, from->job->batch_flag ? "/dev/null" : NULL);
 }
 
 CELL(standard_output)
@@ -288,7 +301,7 @@ CELL(standard_output)
     if (dropin_release() == SLURM_RELEASE(22, 5))
         return dropin_format("%s/slurm-%u.out", job->work_dir, job->job_id);
     if (!job->batch_flag)
-        return "(null)";
+        return NULL;
     return dropin_release() < SLURM_RELEASE(26, 5) ? dropin_format("%s/%s", job->work_dir, pattern)
                                                    : pattern;
 }
@@ -316,7 +329,7 @@ static const struct column columns[] = {
     {"ArrayTaskID", 'K', "ARRAY_TASK_ID", array_tasks, ""},
     {"AssocID", 0, "ASSOC_ID", number, "association_id"},
     {"BatchFlag", 0, "BATCH_FLAG", number, "batch_flag"},
-    {"BatchHost", 'B', "EXEC_HOST", batch_host, "batch_host"},
+    {"BatchHost", 'B', "EXEC_HOST", batch_host, "batch_host,batch_flag,submit_host"},
     {"BoardsPerNode", 0, "BOARDS_PER_NODE", number, "boards_per_node"},
     {"BurstBuffer", 0, "BURST_BUFFER", or_null, "burst_buffer"},
     {"BurstBufferState", 0, "BURST_BUFFER_STATE", or_null, "burst_buffer_state"},

@@ -148,9 +148,16 @@ void squeue_print_job(const struct listed_job *row)
     char cell[CELL_SIZE];
 
     for (const struct placed_column *placed = layout; placed < layout + column_count; placed++) {
-        source.value = (const char *)row->job + placed->value_offset;
-        if (placed->column)
-            out_column(placed->column->text(cell, &source), placed->width, placed->right_justify);
+        if (placed->column) {
+            source.value = (const char *)row->job + placed->value_offset;
+            source.may_overflow = false;
+            const char *text = placed->column->text(cell, &source);
+            /* As glibc prints a null pointer. */
+            if (!text)
+                text = placed->width && placed->width < strlen("(null)") ? "" : "(null)";
+            bool overflows = source.may_overflow && strlen(text) > placed->width;
+            out_column(text, overflows ? 0 : placed->width, placed->right_justify);
+        }
         out_text(placed->suffix);
     }
     out_char('\n');

@@ -43,7 +43,7 @@ static const struct option long_options[] = {
     {"me", no_argument, NULL, ME},
     {"name", required_argument, NULL, 'n'},
     {"noconvert", no_argument, NULL, NO_CONVERT},
-    {"nodelist", required_argument, NULL, NOT_SERVED},
+    {"nodelist", required_argument, NULL, 'w'},
     {"noheader", no_argument, NULL, 'h'},
     {"notme", no_argument, NULL, NOT_SERVED},
     {"only-job-state", no_argument, NULL, ONLY_STATE},
@@ -95,6 +95,8 @@ static const char **text_option(struct squeue_options *options, int option)
         return &options->states;
     case 'u':
         return &options->users;
+    case 'w':
+        return &options->nodes;
     default:
         return NULL;
     }
@@ -142,6 +144,9 @@ static bool take_option(struct parser *parser, int option)
             return false;
         parser->options.jobs = optarg;
         parser->jobs_may_follow = !optarg;
+        return true;
+    case 'r':
+        parser->options.whole_ranges = true;
         return true;
     case HIDE:
         parser->options.all_partitions = false;
@@ -213,7 +218,7 @@ struct squeue_options squeue_read_options(int argc, char **argv)
     int option;
 
     dropin_check_environment("SQUEUE_", variables);
-    while ((option = getopt_long(argc, argv, "A:ahj::L:lM:n:O:o:p:q:R:rS:t:u:", long_options,
+    while ((option = getopt_long(argc, argv, "A:ahj::L:lM:n:O:o:p:q:R:rS:t:u:w:", long_options,
                                  NULL)) != -1) {
         if (!take_option(&parser, option))
             dropin_pass_on("an option near `%s` is not served", argv[optind - (optind > 1)]);
@@ -224,15 +229,15 @@ struct squeue_options squeue_read_options(int argc, char **argv)
         dropin_pass_on("`%s` is not an option", argv[optind]);
 
     choose_format(options, parser.start);
+    read_environment(options);
     if (parser.start) {
         fall_back(&options->sort, "S");
         fall_back(&options->states, "PD");
     }
-    read_environment(options);
     if (options->only_state &&
         (options->jobs || options->users || options->names || options->accounts ||
          options->partitions || options->qos || options->reservations || options->licenses ||
-         options->sort || getenv("SLURM_BITSTR_LEN")))
+         options->nodes || options->sort || getenv("SLURM_BITSTR_LEN")))
         dropin_pass_on("--only-job-state is given with a filter or an order");
     fall_back(&options->sort, options->only_state ? "t" : "P,t,-p");
     return *options;

@@ -221,13 +221,15 @@ static void drop_cleared_rows(struct job_list *list)
     list->count = kept;
 }
 
-/* Slurm's state-only call knows no times, and spells out tasks with no step or throttle. */
+/* Slurm's state-only call knows no times, partitions or reasons, and spells out tasks with no step
+ * or throttle. */
 static void keep_only_state(struct listed_job *row)
 {
     struct task_set tasks = {0};
 
     row->job->start_time = row->job->expected_start_time = 0;
     row->job->start_overdue = false;
+    row->job->partition = row->job->reason = "";
     if (row->tasks) {
         task_set_add_list(&tasks, row->job->tasks);
         row->tasks = task_set_format(&tasks);
@@ -285,12 +287,18 @@ struct job_list squeue_select(const struct squeue_options *options)
         .licenses = words_of(options->licenses, "licenses"),
         .states = states_of(options->states),
     };
-    bool fold = !options->each_task && !options->only_state;
+    bool fold = !options->each_task;
 
     read_refs(&selection, options->jobs);
     if (fold)
         job_list_need("partition,reason");
+    if (options->nodes)
+        job_list_need("nodes");
     struct job_list list = fetch(&selection, options->all_partitions || options->only_state);
+    if (options->nodes) {
+        squeue_keep_on_nodes(list, options->nodes);
+        drop_cleared_rows(&list);
+    }
     for (struct listed_job *row = list.items; row < list.items + list.count; row++) {
         if (!matches_state(&selection, row->job, !options->states) ||
             !matches_fields(&selection, row->job) ||

@@ -25,11 +25,11 @@ static const struct {
     {"P", "partition", true},
     {"j", "name", true},
     {"u", "user", true},
-    {"g", "group", true},
+
     {"i", ""},
     {"pQ", "priority"},
     {"U", "uid"},
-    {"G", "gid"},
+
     {"S", START_FIELDS},
     {"V", "submit_time"},
     {"e", END_FIELDS},
@@ -56,8 +56,7 @@ static int64_t number_of(char letter, const PB(Job) *job)
         return id_order(job);
     case 'U':
         return job->uid;
-    case 'G':
-        return job->gid;
+
     case 'S':
         return job_start(job);
     case 'V':
@@ -99,8 +98,7 @@ static const char *text_of(char letter, const PB(Job) *job)
         return job->name;
     case 'u':
         return job->user;
-    case 'g':
-        return job->group;
+
     default:
         return job->partition;
     }

@@ -1,14 +1,18 @@
 """A cluster with a job of every kind that squeue and scontrol print differently."""
 
-from cluster import Cluster, wait_for
+from cluster import Cluster, User, wait_for
 
 PARTITIONS = [
-    "main Nodes=n[1-3] Default=YES MaxTime=7-0",
+    "main Nodes=n[1-3] Default=YES MaxTime=7-0 PreemptMode=OFF",
     "long Nodes=n[1-3] PriorityTier=2",
     "aside Nodes=n[1-3] MaxTime=60",
     "secret Nodes=n[1-3] Hidden=YES",
     "closed Nodes=n[1-3] State=DOWN",
     "solo Nodes=n4",
+    "low Nodes=n5 PreemptMode=CANCEL",
+    "high Nodes=n5 PriorityTier=5",
+    "frail Nodes=n6",
+    "booked Nodes=n7",
 ]
 
 # Keeps a job in COMPLETING for as long as its file exists.
@@ -28,6 +32,15 @@ HELD = {
     "gpus-per-job": "--gpus=2 --gpu-bind=closest --ntasks-per-socket=1 --network=x",
     "deadline": "--deadline=now+5days -t 10 --kill-on-invalid-dep=yes --mem=4096",
     "cores": "--core-spec=1 --delay-boot=3 --batch=fast -C fast --ntasks-per-node=1 -N1-2",
+    "threads": "--thread-spec=1 --ntasks-per-gpu=1 -G1 --gpu-freq=low --use-min-nodes",
+    "flags": "--gres-flags=disable-binding --kill-on-invalid-dep=no --spread-job -p long -t 400-0",
+    "all-mail": "--mail-type=ALL,ARRAY_TASKS,TIME_LIMIT,TIME_LIMIT_50,TIME_LIMIT_90 --nice=-5",
+    "per-task": "-n1 --gpus-per-task=1 --mem=1",
+    "per-socket": "--sockets-per-node=1 --gpus-per-socket=1 --tmp=1",
+    "patterns": "-o %A-%a-%b-%J-%j-%N-%n-%s-%t-%u-%x-%3a-%3x-%q-%j -i /x/%j",
+    "split": "--array=1-20%4",
+    "long-split": "--array=300," + ",".join(map(str, range(1, 200, 3))),
+    "emptied": "--array=1-2",
     "hidden": "-p secret",
     "two-partitions": "-p main,aside",
     "array": "--array=0-99%3 -o %A-%a.out",
@@ -45,10 +58,14 @@ def make_cluster(**more):
             "GresTypes=gpu",
             "AllowSpecResourcesUsage=YES",
             "RequeueExitHold=42",
+            "ReturnToService=0",
+            "PreemptType=preempt/partition_prio",
+            "PreemptMode=CANCEL",
             "SchedulerParameters=batch_sched_delay=0,bf_interval=1",
         ],
         files={"epilog": EPILOG, "gres.conf": "NodeName=n1 Name=gpu File=/dev/null,/dev/zero\n"},
-        nodes=["n1 Features=fast,big Gres=gpu:2", "n2 Features=fast", "n3", "n4 CPUs=2"],
+        nodes=["n1 Features=fast,big Gres=gpu:2", "n2 Features=fast", "n3"]
+        + [f"n{i} CPUs=2" for i in range(4, 8)],
         partitions=PARTITIONS,
         **more,
     )
@@ -72,11 +89,31 @@ def populate(cluster, user=None):
     submit("special", script="exit 42", state=None)
     for name in ("suspended", "stopped", "cancelled", "requeued", "lingers"):
         submit(name, "-t", "100", state="RUNNING")
+    submit("preempted", "-p", "low", "-n2", "--no-requeue", state="RUNNING")
+    submit("node-failed", "-p", "frail", "--no-requeue", state="RUNNING")
+    submit("resized", "-N2", "-t", "100", state="RUNNING")
     submit("het", "-t100", "-n1", ":", "-n2", state="RUNNING\nRUNNING")
     for name, state in states.items():
         if state:
             cluster.wait_state(jobs[name], state)
 
+    submit("preemptor", "-p", "high", "-n2", "-t", "100")
+    cluster.run("scontrol", "update", "node=n6", "state=down", "reason=test")
+    cluster.wait_state(jobs["node-failed"], "NODE_FAIL")
+    cluster.run("scontrol", "update", f"job={jobs['resized']}", "NumNodes=1")
+    booking = [
+        "reservation=mine",
+        "start=now",
+        "duration=600",
+        "nodes=n7",
+        f"user={User.current()}",
+    ]
+    cluster.run("scontrol", "create", *booking)
+    submit("reserved", "-p", "booked", "--reservation=mine", "-t", "100")
+    submit("node-down", "-p", "frail")
+    allocation = ["--no-shell", "-J", "interactive", "-w", "n3", "-t", "100"]
+    cluster.run("salloc", *allocation)
+    jobs["interactive"] = cluster.out("squeue", "-h", "-o%i", "-n", "interactive")
     submit("tasks", "--array=1-6%2", "-t", "100")
     submit("between", "--hold", owner=user)
     submit("done-tasks", "--array=1-3", script="exit $((SLURM_ARRAY_TASK_ID % 2))")
@@ -103,6 +140,11 @@ def populate(cluster, user=None):
     cluster.run("scancel", "--full", "--signal=STOP", jobs["stopped"])
     cluster.run("scontrol", "requeuehold", jobs["requeued"])
     cluster.run("scontrol", "update", f"job={jobs['running']}", "AdminComment=watched")
+    for task in (f"{jobs['split']}_3", f"{jobs['split']}_20", f"{jobs['long-split']}_4"):
+        cluster.run("scontrol", "update", f"job={task}", "Comment=apart")
+    cluster.run("scontrol", "update", f"job={jobs['split']}_7", "Partition=aside")
+    for task in (1, 2):
+        cluster.run("scancel", f"{jobs['emptied']}_{task}")
     gone = ("cancelled", "lingers", "withdrawn", "withdrawn-array")
     cluster.run("scancel", *(jobs[name] for name in gone), f"{jobs['array']}_[10-20]")
 
@@ -113,5 +155,6 @@ def populate(cluster, user=None):
     wait_for(lambda: count("done-tasks", "F") == 2 and count("done-tasks", "CD") == 1)
     wait_for(lambda: count("cancelled", "CA") and count("special", "SE"))
     wait_for(lambda: not count("requeued", "CG"))
+    wait_for(lambda: count("preempted", "PR") and count("preemptor", "R"))
     wait_for(lambda: "N/A" not in cluster.out("squeue", "-h", "-o%S", "-j", jobs["behind"]))
     return jobs
