@@ -14,6 +14,9 @@ struct view {
     bool sees_all_jobs; /* view_sees() is true of every job */
     bool sees_own_only; /* view_sees() is true of the caller's own jobs and no others */
     bool may_relay;     /* enrolled to mirror everyone's jobs */
+    /* The rules or the caller's groups could not be loaded, so the view may be narrower than
+     * Slurm's: that a job is not in it proves nothing. */
+    bool provisional;
     /* What PrivateData keeps from this caller. */
     bool nodes_hidden, partitions_hidden, reservations_hidden, usage_hidden;
     uint64_t fingerprint; /* differs between views that could see different jobs */
@@ -28,6 +31,10 @@ bool view_sees_accounted(const struct view *view, uid_t owner, const char *accou
 
 /* Whether a plain listing shows jobs of this partition, or comma-separated list of them. */
 bool view_lists_partition(const struct view *view, const char *partition);
+
+/* What a user sees who owns no job and is in no group or account. NULL in personal mode and while
+ * the rules are not known. Main thread; valid until the loop runs again. */
+const struct view *access_public_view(struct access *access);
 
 /* Identifies the caller and applies their limits. Then it either sets `call->view` and calls
  * `admitted`, or calls call_fail(): before returning, or later on the main thread. It ends an open
@@ -65,6 +72,13 @@ struct tls_identity {
 bool access_tls_identity(struct access *access, unsigned *generation,
                          struct tls_identity *identity);
 void tls_identity_clear(struct tls_identity *identity);
+
+/* Asks for a TLS identity even without --listen. Call it before any module's `prepare`. */
+void access_want_tls(void);
+
+/* The public key of this server's tokens, which is the answer to a relay that asks for the
+ * operation "token_key". Borrowed. */
+GBytes *access_token_key(struct access *access);
 
 struct caller_tally {
     char user[64];

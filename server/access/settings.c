@@ -1,0 +1,64 @@
+#include "server/access/settings.h"
+
+#define HOUR (3600 * SECOND)
+#define DAY (24 * HOUR)
+
+struct access_settings access_settings = {
+    .tls_lifetime = 90 * DAY,
+    .cert_lifetime = 365 * DAY,
+    .token_lifetime = DAY,
+    .rights_interval = 60 * SECOND,
+    .overall =
+        {[STREAMS] = 50000, [CALLS] = 50000, [REQUEST_BYTES] = 256 << 20, [CONNECTIONS] = 20000},
+    .per_user =
+        {[STREAMS] = 4096, [CALLS] = 4096, [REQUEST_BYTES] = 32 << 20, [CONNECTIONS] = 2048},
+};
+
+#define AT(member) (&access_settings.member)
+#define LIMIT(name, member, help)                                                                  \
+    {                                                                                              \
+        name, SETTING_COUNT, AT(member), "N", help, 1, INT64_C(1) << 40                            \
+    }
+
+const struct setting access_setting_table[] = {
+    {"tls-cert", SETTING_TEXT, AT(tls_cert), "FILE",
+     "the server's certificate chain (default: a generated one)"},
+    {"tls-key", SETTING_TEXT, AT(tls_key), "FILE", "the key of --tls-cert"},
+    {"tls-client-ca", SETTING_TEXT, AT(tls_client_ca), "FILE",
+     "the CA whose certificates name users (default: the generated one)"},
+    {"tls-name", SETTING_LIST, AT(tls_names), "NAMES",
+     "more host names and addresses for the generated certificate"},
+    {"tls-lifetime", SETTING_DURATION, AT(tls_lifetime), "TIME",
+     "how long each generated server certificate is valid", 6 * SECOND, 365 * DAY},
+    {"issue-cert", SETTING_TEXT, AT(issue_cert), "NAME",
+     "make a client certificate for a user, relay or portal, and exit"},
+    {"cert-out", SETTING_TEXT, AT(cert_out), "PREFIX",
+     "where --issue-cert writes: PREFIX.pem and PREFIX.key"},
+    {"cert-lifetime", SETTING_DURATION, AT(cert_lifetime), "TIME",
+     "how long the certificate from --issue-cert is valid", SECOND, 3650 * DAY},
+    {"relays", SETTING_LIST, AT(relays), "NAMES", "certificates that may mirror everyone's jobs"},
+    {"portals", SETTING_LIST, AT(portals), "NAMES",
+     "certificates that may act for any user, without operators' rights"},
+    {"operator-portals", SETTING_LIST, AT(operator_portals), "NAMES",
+     "certificates that may act for any user, with operators' rights"},
+    {"token-key", SETTING_TEXT, AT(token_key), "FILE",
+     "the Ed25519 key that signs tokens (default: a generated one)"},
+    {"token-lifetime", SETTING_DURATION, AT(token_lifetime), "TIME",
+     "the longest that a token may be valid", SECOND, 365 * DAY},
+    {"munge-socket", SETTING_TEXT, AT(munge_socket), "PATH",
+     "munged's socket (default: as AuthInfo in slurm.conf says)"},
+    {"rights-interval", SETTING_DURATION, AT(rights_interval), "TIME",
+     "how often Slurm's privacy rules and operators are read", SECOND, HOUR},
+    {"public-accounting", SETTING_SWITCH, AT(public_accounting), NULL,
+     "slurmdbd.conf has no PrivateData=jobs (needed from Slurm 26.05, which does not tell)"},
+    LIMIT("max-streams", overall[STREAMS], "open streams"),
+    LIMIT("max-streams-per-user", per_user[STREAMS], "one user's open streams"),
+    LIMIT("max-calls", overall[CALLS], "unanswered calls"),
+    LIMIT("max-calls-per-user", per_user[CALLS], "one user's unanswered calls"),
+    LIMIT("max-request-bytes", overall[REQUEST_BYTES],
+          "the total size of the requests of open streams and unanswered calls"),
+    LIMIT("max-request-bytes-per-user", per_user[REQUEST_BYTES], "one user's share of those"),
+    LIMIT("max-connections", overall[CONNECTIONS], "connections to the unix socket"),
+    LIMIT("max-connections-per-user", per_user[CONNECTIONS], "one user's share of those"),
+    {0},
+};
