@@ -12,6 +12,11 @@ enum slurm_daemon {
     SLURM_DAEMONS,
 };
 
+static inline const char *slurm_daemon_name(enum slurm_daemon daemon)
+{
+    return daemon == SLURMCTLD ? "slurmctld" : "slurmdbd";
+}
+
 struct daemon_health {
     char error[256]; /* Slurm's text for the last call's failure; empty after a success */
     uint64_t calls, failures;
@@ -22,6 +27,7 @@ struct cluster {
     char name[128];
     char slurm_version[32];
     usec_t min_job_age; /* 0: finished jobs are never purged */
+    uint32_t slurm_uid; /* SlurmUser */
     bool has_accounting;
     bool federated;
     struct daemon_health health[SLURM_DAEMONS];

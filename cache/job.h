@@ -2,6 +2,7 @@
 #ifndef SLURM_STATUS_JOB_H
 #define SLURM_STATUS_JOB_H
 
+#include "cache/taskset.h"
 #include "proto/pb.h"
 #include "proto/wire.h"
 #include "slurmstatus/v1/job.pb-c.h"
@@ -10,6 +11,30 @@
 
 /* Job fields below this number are the default ones. They come first in the packed message. */
 #define JOB_FIRST_DETAIL 40
+
+/* The numbers of the Job fields that are read or written without unpacking. */
+enum job_field {
+    JOB_FIELD_ID = 1,
+    JOB_FIELD_STATE = 2,
+    JOB_FIELD_FINAL = 3,
+    JOB_FIELD_KIND = 4,
+    JOB_FIELD_JOB_ID = 5,
+    JOB_FIELD_PARENT_ID = 6,
+    JOB_FIELD_INDEX = 7,
+    JOB_FIELD_TASKS = 8,
+    JOB_FIELD_REASON = 10,
+    JOB_FIELD_RESTARTS = 13,
+    JOB_FIELD_NAME = 14,
+    JOB_FIELD_UID = 16,
+    JOB_FIELD_ACCOUNT = 17,
+    JOB_FIELD_PARTITION = 18,
+    JOB_FIELD_SUBMIT_TIME = 20,
+    JOB_FIELD_START_TIME = 21,
+    JOB_FIELD_END_TIME = 22,
+    JOB_FIELD_COUNTS = 27,
+    JOB_FIELD_PRIORITY = 40,
+    JOB_FIELD_MCS_LABEL = 41,
+};
 
 /* Places in a family that follow every task and component. */
 #define PART_RANGE 0xfffffff0U     /* the controller's record of tasks that have not started */
@@ -44,7 +69,18 @@ struct job {
     uint8_t kind;         /* PB(JobKind) */
     uint8_t standing;     /* enum job_standing */
     bool final;
+    bool edited; /* its name, account or partition has changed since it was first seen */
 };
+
+static inline struct span job_bytes(const struct job *job)
+{
+    return (struct span){job->packed, job->size};
+}
+
+static inline struct span job_brief(const struct job *job)
+{
+    return (struct span){job->packed, job->brief_size};
+}
 
 static inline struct span job_name(const struct job *job)
 {
@@ -57,5 +93,22 @@ uint32_t job_task_count(const struct job *job);
 /* Every field, in about a microsecond. Release with job_message_free(). */
 PB(Job) *job_unpack(const struct job *job);
 void job_message_free(PB(Job) *message);
+
+/* A numeric field of a packed Job, 0 if absent. */
+uint64_t job_peek(struct span packed, enum job_field field);
+
+/* Whether `state` is one in which a job has ended, though it may yet be requeued. */
+static inline bool job_state_ended(unsigned state)
+{
+    return state >= PB_ENUM(JOB_STATE, COMPLETED);
+}
+
+/* Makes `job` the record of a copy of `packed`, leaving its place and history alone. What it held
+ * before is not released: that is for job_clear() on a copy of the struct. */
+void job_fill(struct job *job, struct span packed);
+void job_clear(struct job *job);
+
+/* Appends `message` as the range record of `tasks`, setting its id, kind, tasks and counts. */
+void job_pack_range(GByteArray *out, const PB(Job) *message, const struct taskset *tasks);
 
 #endif

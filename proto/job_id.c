@@ -97,5 +97,8 @@ const char *job_ref_parse(const char *text, struct job_ref *ref)
     if (*text != ';' || !text[1])
         return "a job id looks like 123, 123_4, 123_[1-50], 123+1 or 123;cluster";
     ref->cluster = text + 1;
+    for (text++; *text; text++)
+        if (*text <= ' ' || *text > '~')
+            return "a cluster's name has only printable ASCII characters and no spaces";
     return NULL;
 }

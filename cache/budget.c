@@ -1,0 +1,84 @@
+#include "cache/budget.h"
+
+#include <glib.h>
+
+/* The rest of the limit absorbs bursts and errors of estimate. */
+#define SPENT_SHARE 0.8
+#define SAVED_FOR (2 * SECOND)
+
+static const double weights[LANES] = {
+    [LANE_PROOF] = 0.27, [LANE_WATCH] = 0.52, [LANE_READ] = 0.08,
+    [LANE_TABLE] = 0.08, [LANE_OTHER] = 0.05,
+};
+
+static double capacity(const struct budget *budget, int lane)
+{
+    return budget->rate * weights[lane] * SAVED_FOR;
+}
+
+static double open_weight(const struct budget *budget)
+{
+    double sum = 0;
+    for (int lane = 0; lane < LANES; lane++)
+        if (budget->balance[lane] < capacity(budget, lane))
+            sum += weights[lane];
+    return sum;
+}
+
+void budget_init(struct budget *budget, double share, usec_t now)
+{
+    budget->rate = share * SPENT_SHARE;
+    budget->updated = now;
+    for (int lane = 0; lane < LANES; lane++)
+        budget->balance[lane] = capacity(budget, lane);
+}
+
+void budget_advance(struct budget *budget, usec_t now)
+{
+    double income = budget->rate * (double)(now - budget->updated);
+    budget->updated = now;
+    for (int pass = 0; pass < LANES && income > 0; pass++) {
+        double open = open_weight(budget);
+        double spilled = 0;
+        for (int lane = 0; lane < LANES; lane++) {
+            double room = capacity(budget, lane) - budget->balance[lane];
+            double due = room > 0 ? income * weights[lane] / open : 0;
+            budget->balance[lane] = MIN(budget->balance[lane] + due, capacity(budget, lane));
+            spilled += MAX(due - room, 0);
+        }
+        income = spilled;
+    }
+}
+
+void budget_charge(struct budget *budget, enum lane lane, usec_t cost)
+{
+    budget->balance[lane] -= (double)cost;
+}
+
+usec_t budget_wait(const struct budget *budget, enum lane lane)
+{
+    if (budget->balance[lane] >= 0)
+        return 0;
+    double income = budget->rate * weights[lane] / open_weight(budget);
+    return (usec_t)(-budget->balance[lane] / income) + 1;
+}
+
+usec_t budget_allowance(const struct budget *budget, enum lane lane)
+{
+    return (usec_t)(budget->balance[lane] + capacity(budget, lane) / 2);
+}
+
+usec_t cost_of(size_t calls, size_t records, size_t scans, size_t table)
+{
+    const double per_call = 350;
+    const double per_scanned = 0.02;
+    /* A record costs more in a large reply, which outgrows the processor's caches. */
+    double per_record = MIN(1.8 + (double)records / MAX((double)calls, 1) * 47e-6, 7);
+    return (usec_t)((double)calls * per_call + (double)records * per_record +
+                    (double)scans * (double)table * per_scanned);
+}
+
+usec_t cost_of_states(size_t records)
+{
+    return cost_of(1, 0, 0, 0) + (usec_t)records / 8;
+}

@@ -1,0 +1,319 @@
+/* Chooses each lane's next round of calls. */
+#include "cache/planner_state.h"
+
+/* Requests that arrive within this of a round share the next one. */
+#define ROUND_GAP (20 * MSEC)
+/* Reasons and other details are read at least this often for watched jobs, in TTLs. */
+#define DETAIL_TTLS 5
+#define LONGEST_SWEEP (240 * SECOND)
+#define HINT_LOOKS 10
+
+static void enqueue(struct planner *planner, enum lane lane, enum load_kind kind)
+{
+    /* The counter must be read before the load that it certifies. */
+    if (kind == LOAD_TABLE)
+        g_queue_push_tail(&planner->lanes[lane].loads, load_new(LOAD_COUNTER, lane));
+    g_queue_push_tail(&planner->lanes[lane].loads, load_new(kind, lane));
+}
+
+static usec_t table_cost(const struct planner *planner)
+{
+    return cost_of(1, 0, 0, 0) + cost_of(1, planner->store->held_records, 0, 0);
+}
+
+/* Plans the cheapest way to refresh `wants`. Returns true if that covers every job. */
+static bool cover(struct planner *planner, enum lane lane, struct wants *wants, bool states_suffice)
+{
+    struct lane_state *state = &planner->lanes[lane];
+    usec_t table = table_cost(planner);
+    usec_t states = cost_of_states(planner->store->held_records);
+    usec_t piecemeal = wants_all(wants) ? FOREVER : wants_cost(wants);
+    double per_second = planner->budget.rate * SECOND;
+    state->earliest = planner->now + ROUND_GAP;
+    if (states_suffice && planner->has_states && !survey_is_open(&planner->survey) &&
+        (double)MIN(table, piecemeal) > per_second / 4 && states < piecemeal &&
+        planner->now - state->detailed < DETAIL_TTLS * planner->settings.ttl) {
+        enqueue(planner, lane, LOAD_STATES);
+        return true;
+    }
+    state->detailed = planner->now;
+    double recent = lane == LANE_READ ? planner->piecemeal : 0;
+    if ((double)piecemeal + recent >= (double)table) {
+        /* A lane can carry a debt of about a second. A larger table has its own lane. */
+        if ((double)table <= per_second * 1.25) {
+            enqueue(planner, lane, LOAD_TABLE);
+            return true;
+        }
+        planner->table_wanted = true;
+    }
+    usec_t spent = wants_plan(wants, lane, budget_allowance(&planner->budget, lane), &state->loads);
+    if (lane == LANE_READ)
+        planner->piecemeal += 2 * (double)spent;
+    return false;
+}
+
+/* Small requests go first, so that one large or repeated request cannot hold up the rest. */
+static void add_need(struct wants *wants, const struct need *need, enum lack lack, bool confirming)
+{
+    int64_t rank = (int64_t)(need->open->len + need->user_count) * SECOND + need->added;
+    for (guint i = 0; i < need->open->len; i++) {
+        const struct open_ref *open = &g_array_index(need->open, struct open_ref, i);
+        /* A proof comes first, and may well make it fresh. */
+        bool later = lack == LACK_FRESHNESS && open->lacks & LACK_PROOF;
+        if (open->lacks & lack && !later && open->confirming == confirming)
+            wants_add_id(wants, need->refs[open->index].id, rank);
+    }
+    if (confirming || !(need->scope_lacks & lack))
+        return;
+    if (need->all_jobs)
+        wants_add_all(wants);
+    for (size_t i = 0; i < need->user_count; i++)
+        wants_add_user(wants, need->users[i], rank);
+}
+
+static void add_needs(const struct planner *planner, struct wants *wants, enum lack lack,
+                      bool confirming)
+{
+    for (const GList *link = planner->waiting->needs.head; link; link = link->next) {
+        const struct need *need = link->data;
+        if (need->lacks & lack)
+            add_need(wants, need, lack, confirming);
+    }
+}
+
+static void add_hints(struct planner *planner, struct wants *wants)
+{
+    GHashTableIter each;
+    void *key;
+    void *value;
+    g_hash_table_iter_init(&each, planner->hints);
+    while (g_hash_table_iter_next(&each, &key, &value)) {
+        struct hint *hint = value;
+        const struct job *job =
+            store_find(planner->store, &(struct job_ref){.id = GPOINTER_TO_UINT(key)});
+        if ((job && job->final) || hint->looks == HINT_LOOKS) {
+            g_hash_table_iter_remove(&each);
+            continue;
+        }
+        if (hint->due <= planner->now) {
+            wants_add_id(wants, GPOINTER_TO_UINT(key), FOREVER + hint->looks);
+            hint->due = planner->now + (ROUND_GAP << MAX((int)hint->looks++ - 3, 0));
+        }
+        planner_wake_at(planner, hint->due);
+    }
+}
+
+static void pay_survey(struct planner *planner, enum lane lane)
+{
+    const struct survey *survey = &planner->survey;
+    struct wants *owed = wants_new(planner->store);
+    GHashTableIter each;
+    void *id;
+    g_hash_table_iter_init(&each, survey->owed);
+    while (!survey->owes_table && g_hash_table_iter_next(&each, &id, NULL))
+        wants_add_id(owed, GPOINTER_TO_UINT(id), GPOINTER_TO_UINT(id));
+    if (survey->owes_table)
+        wants_add_all(owed);
+    struct lane_state *state = &planner->lanes[lane];
+    usec_t detailed = state->detailed;
+    cover(planner, lane, owed, false);
+    state->detailed = detailed;
+    for (GList *link = state->loads.head; link; link = link->next)
+        ((struct load *)link->data)->known_below = survey->known_below;
+    wants_free(owed);
+}
+
+static usec_t survey_cost(const struct planner *planner)
+{
+    const struct survey *survey = &planner->survey;
+    size_t owed = g_hash_table_size(survey->owed);
+    return MIN(table_cost(planner), survey->owes_table ? FOREVER : cost_of(owed, owed, 0, 0));
+}
+
+/* Absence is proven either for each request by itself, or for all at once by a survey. */
+static void plan_proofs(struct planner *planner, struct wants *wants)
+{
+    add_needs(planner, wants, LACK_PROOF, false);
+    usec_t direct = wants_all(wants) ? FOREVER : wants_cost(wants);
+    bool open = survey_is_open(&planner->survey);
+    bool by_survey = wants_any(wants) && !planner->store->cluster->federated &&
+                     (open ? survey_cost(planner) <= direct + planner->avoided
+                           : direct >= cost_of(1, 0, 1, 10000));
+    struct wants *rest = by_survey ? wants_new(planner->store) : wants;
+    if (by_survey && open) {
+        pay_survey(planner, LANE_PROOF);
+    } else if (by_survey) {
+        enqueue(planner, LANE_PROOF, LOAD_COUNTER);
+        planner->lanes[LANE_PROOF].earliest = planner->now + ROUND_GAP;
+    } else if (open && !wants_all(wants)) {
+        planner->avoided += direct;
+    }
+    /* While the survey waits for a large load, requests that can be proven directly are. */
+    bool stuck = by_survey && open && planner->table_wanted;
+    if (stuck)
+        add_needs(planner, rest, LACK_PROOF, false);
+    add_needs(planner, rest, LACK_PROOF, true);
+    add_hints(planner, rest);
+    if (wants_any(rest))
+        cover(planner, LANE_PROOF, rest, false);
+    if (by_survey)
+        wants_free(rest);
+}
+
+/* Watched states are renewed just before they reach the TTL, with any that are half-way there. */
+static bool watch_is_due(struct planner *planner, usec_t verified, bool *any_due)
+{
+    usec_t ttl = planner->settings.ttl;
+    usec_t due = verified + ttl - ttl / 10;
+    *any_due |= due <= planner->now;
+    planner->watches_due = MIN(planner->watches_due, due);
+    return verified + ttl / 2 <= planner->now;
+}
+
+static void plan_watches(struct planner *planner, struct wants *wants)
+{
+    const struct store *store = planner->store;
+    const struct subscriptions *watched = &store->subscriptions;
+    bool due = false;
+    GHashTableIter each;
+    void *key;
+    planner->watches_seen = watched->added;
+    planner->watches_due = planner->now + planner->settings.ttl;
+    g_hash_table_iter_init(&each, watched->topics[TOPIC_ID]);
+    while (g_hash_table_iter_next(&each, &key, NULL)) {
+        const struct family *family = store_resolve(store, GPOINTER_TO_UINT(key));
+        usec_t verified = family && family->held ? store_family_verified(store, family) : FOREVER;
+        if (family && watch_is_due(planner, verified, &due))
+            wants_add_id(wants, family->id, verified);
+    }
+    g_hash_table_iter_init(&each, watched->topics[TOPIC_USER]);
+    while (g_hash_table_iter_next(&each, &key, NULL)) {
+        usec_t verified = store_user_verified(store, GPOINTER_TO_UINT(key));
+        if (watch_is_due(planner, verified, &due))
+            wants_add_user(wants, GPOINTER_TO_UINT(key), verified);
+    }
+    if (subscribed(watched, TOPIC_ALL, 0) && watch_is_due(planner, store->verified, &due))
+        wants_add_all(wants);
+    if (due)
+        cover(planner, LANE_WATCH, wants, true);
+    planner->lanes[LANE_WATCH].earliest = planner->now + planner->settings.ttl / 20;
+}
+
+static bool is_covered(const struct wants *wants, const struct need *need)
+{
+    for (guint i = 0; i < need->open->len; i++) {
+        const struct open_ref *open = &g_array_index(need->open, struct open_ref, i);
+        if (open->lacks == LACK_FRESHNESS && !wants_covered_id(wants, need->refs[open->index].id))
+            return false;
+    }
+    for (size_t i = 0; i < need->user_count && need->scope_lacks & LACK_FRESHNESS; i++)
+        if (!wants_covered_user(wants, need->users[i]))
+            return false;
+    return !need->all_jobs || !(need->scope_lacks & LACK_FRESHNESS);
+}
+
+/* Lets those go that will get no fresher soon. NULL `planned` covers nobody. */
+static void outbid(struct planner *planner, const struct wants *planned)
+{
+    if (planner->table_wanted && budget_wait(&planner->budget, LANE_TABLE) == 0)
+        return;
+    for (GList *link = planner->waiting->needs.head; link; link = link->next) {
+        struct need *need = link->data;
+        if (need->lacks & LACK_FRESHNESS && !need->outbid &&
+            !(planned && is_covered(planned, need))) {
+            need->outbid = true;
+            planner->waiting->next_expiry = 0;
+        }
+    }
+}
+
+static void plan_reads(struct planner *planner, struct wants *wants)
+{
+    const struct store *store = planner->store;
+    usec_t aging = planner->now - planner->settings.ttl / 2;
+    bool exact = false;
+    GHashTableIter each;
+    void *key;
+    add_needs(planner, wants, LACK_FRESHNESS, false);
+    g_hash_table_iter_init(&each, planner->wanted);
+    while (g_hash_table_iter_next(&each, &key, NULL)) {
+        struct family *family = store_family(store, GPOINTER_TO_UINT(key));
+        usec_t verified = family ? store_family_verified(store, family) : store->verified;
+        if (family)
+            family->wanted = false;
+        if (family && verified < aging)
+            wants_add_id(wants, family->id, FOREVER + verified);
+        else if (!key && verified < aging)
+            wants_add_all(wants);
+    }
+    g_hash_table_remove_all(planner->wanted);
+    /* Who asks for less than the TTL wants every field that fresh. */
+    for (const GList *link = planner->waiting->needs.head; link; link = link->next) {
+        const struct viewpoint *asked = &((const struct need *)link->data)->viewpoint;
+        exact |= asked->since - asked->fresh_after < planner->settings.ttl;
+    }
+    if (wants_any(wants) && !cover(planner, LANE_READ, wants, !exact))
+        outbid(planner, wants);
+}
+
+/* With no demand, the table is read just often enough to see every job before it is purged. */
+static void plan_table(struct planner *planner)
+{
+    usec_t purge_age = planner->store->cluster->min_job_age;
+    usec_t sweep = MIN(purge_age ? MAX(purge_age * 4 / 5, SECOND) : FOREVER, LONGEST_SWEEP);
+    usec_t due = planner->store->loaded + sweep;
+    if (planner->table_wanted || planner->survey.owes_table || due <= planner->now)
+        enqueue(planner, LANE_TABLE, LOAD_TABLE);
+    else
+        planner_wake_at(planner, due);
+}
+
+static bool lane_has_demand(struct planner *planner, enum lane lane)
+{
+    if (lane == LANE_WATCH) {
+        if (planner->watches_seen != planner->store->subscriptions.added)
+            return true;
+        if (planner_has_demand(planner))
+            planner_wake_at(planner, MAX(planner->watches_due, planner->now + MSEC));
+        return planner->watches_due <= planner->now;
+    }
+    GHashTable *own = lane == LANE_PROOF ? planner->hints : planner->wanted;
+    return lane == LANE_TABLE || planner->waiting->needs.length || g_hash_table_size(own);
+}
+
+void plan_round(struct planner *planner, enum lane lane)
+{
+    const struct survey *survey = &planner->survey;
+    /* A survey under way is finished at once, in the lane that began it. */
+    bool surveying = survey_is_open(survey) && lane == planner->surveyor && !survey->owes_table;
+    if (!surveying && !lane_has_demand(planner, lane))
+        return;
+    usec_t wait = budget_wait(&planner->budget, lane);
+    usec_t earliest = MAX(planner->now + wait, surveying ? 0 : planner->lanes[lane].earliest);
+    if (earliest > planner->now) {
+        planner_wake_at(planner, earliest);
+        if (lane == LANE_READ && wait > FRESHNESS_PATIENCE / 2)
+            outbid(planner, NULL);
+        return;
+    }
+    if (surveying) {
+        planner->surveyor = LANES;
+        if (lane != LANE_PROOF ||
+            survey_cost(planner) <= budget_allowance(&planner->budget, lane)) {
+            pay_survey(planner, lane);
+            return;
+        }
+    }
+    struct wants *wants = wants_new(planner->store);
+    if (lane == LANE_PROOF)
+        plan_proofs(planner, wants);
+    else if (lane == LANE_WATCH)
+        plan_watches(planner, wants);
+    else if (lane == LANE_READ)
+        plan_reads(planner, wants);
+    else
+        plan_table(planner);
+    wants_free(wants);
+    if (lane == LANE_WATCH || planner->lanes[lane].earliest > planner->now)
+        planner_wake_at(planner, planner->lanes[lane].earliest);
+}
