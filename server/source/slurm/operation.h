@@ -17,6 +17,7 @@ struct work {
     /* What the budget is charged for: calls made to Slurm, records (jobs, nodes, associations)
      * that they returned, and how many of the calls scanned the whole job table. */
     uint32_t calls, records, scans;
+    int64_t flushing; /* microseconds spent in work_flush() */
 };
 
 struct operation {
@@ -34,6 +35,9 @@ void operation_register(const struct operation *operation);
     }
 
 void work_reply(struct work *work, const ProtobufCMessage *message);
+
+/* Sends the reply so far, so that the daemon can take a large one piece by piece. */
+void work_flush(struct work *work);
 
 /* `text` as a protobuf string: "" for NULL, invalid UTF-8 repaired. May return `text` itself. */
 char *work_text(struct work *work, const char *text);
