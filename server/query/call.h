@@ -11,6 +11,7 @@
 /* gRPC's status codes, by their numbers. */
 enum call_status {
     CALL_OK = 0,
+    CALL_CANCELLED = 1,
     CALL_INVALID_ARGUMENT = 3,
     CALL_NOT_FOUND = 5,
     CALL_PERMISSION_DENIED = 7,
@@ -90,8 +91,9 @@ struct call {
     void *state;                     /* belongs to the method */
 
     struct arena *arena;
+    struct refresh *refresh;
     GList link;
-    bool running, ended;
+    bool running, abandoned, ended;
 };
 
 /* For transports */
@@ -101,7 +103,8 @@ struct method *const *methods(void);
 struct method *method_find(const char *path);
 
 /* Parses the packed request, which it does not keep, admits the caller and runs the method. The
- * call may be finished and released before this returns. Any thread. */
+ * call may be finished and released before this returns. Any thread, but a stream begins on the
+ * main one. */
 void call_begin(struct call *call, struct span request);
 
 /* The client of a stream has gone. Harmless if the call has ended; not after its release. */
@@ -130,5 +133,7 @@ void *call_alloc(struct call *call, size_t size);
 /* Visits the open streams. `visit` may end the one it is given. */
 void calls_each_stream(void (*visit)(struct call *call, void *context), void *context);
 unsigned calls_open_streams(void);
+/* Calls begun and not yet released. Any thread. */
+unsigned calls_active(void);
 
 #endif

@@ -1,0 +1,171 @@
+#include "server/query/filter.h"
+
+#include "server/access/access.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#define MOST_VALUES 1000
+
+struct resolving {
+    struct call *call; /* NULL once abandoned */
+    struct filter *filter;
+    void (*then)(struct call *call);
+};
+
+static int by_number(const void *a, const void *b)
+{
+    return (*(const uint32_t *)a > *(const uint32_t *)b) -
+           (*(const uint32_t *)a < *(const uint32_t *)b);
+}
+
+static int by_text(const void *a, const void *b)
+{
+    return g_ascii_strcasecmp(*(char *const *)a, *(char *const *)b);
+}
+
+static int span_against_text(const void *key, const void *element)
+{
+    const struct span *span = key;
+    const char *text = *(char *const *)element;
+    int order = g_ascii_strncasecmp((const char *)span->data, text, span->size);
+    return order ? order : -(text[span->size] != '\0');
+}
+
+static bool is_among(struct span text, char *const *sorted, size_t count)
+{
+    return bsearch(&text, (const void *)sorted, count, sizeof *sorted, span_against_text) != NULL;
+}
+
+/* A job may list several partitions. */
+static bool any_is_among(const char *list, char *const *sorted, size_t count)
+{
+    for (;; list++) {
+        size_t length = strcspn(list, ",");
+        if (is_among((struct span){(const uint8_t *)list, length}, sorted, count))
+            return true;
+        list += length;
+        if (!*list)
+            return false;
+    }
+}
+
+static void sort_texts(char **texts, size_t count)
+{
+    if (count)
+        qsort((void *)texts, count, sizeof *texts, by_text);
+}
+
+static void add_user(struct filter *filter, uint32_t uid)
+{
+    if (!filter->view->sees_own_only || uid == filter->view->uid)
+        filter->users[filter->user_count++] = uid;
+}
+
+static void drop_repeated_users(struct filter *filter)
+{
+    size_t kept = 0;
+    qsort(filter->users, filter->user_count, sizeof *filter->users, by_number);
+    for (size_t i = 0; i < filter->user_count; i++)
+        if (kept == 0 || filter->users[kept - 1] != filter->users[i])
+            filter->users[kept++] = filter->users[i];
+    filter->user_count = kept;
+}
+
+/* Returns the name that could not be resolved, if any. */
+static const char *resolve_users(struct call *call, struct filter *filter, enum user_lookup *result)
+{
+    const PB(JobFilter) *given = &filter->given;
+    bool unnamed = !given->n_users && !given->mine;
+    filter->user_count = 0;
+    filter->any_user = unnamed && !filter->view->sees_own_only;
+    if (given->mine || (unnamed && !filter->any_user))
+        add_user(filter, filter->view->uid);
+    for (size_t i = 0; i < given->n_users; i++) {
+        uid_t uid;
+        *result = access_user_id(call->service->access, given->users[i], &uid);
+        if (*result != USER_FOUND)
+            return given->users[i];
+        add_user(filter, uid);
+    }
+    drop_repeated_users(filter);
+    return NULL;
+}
+
+static void on_looked_up(void *context)
+{
+    g_autofree struct resolving *resolving = context;
+    struct call *call = resolving->call;
+    if (!call)
+        return;
+    enum user_lookup result;
+    resolving->filter->resolving = NULL;
+    const char *name = resolve_users(call, resolving->filter, &result);
+    if (!name)
+        resolving->then(call);
+    else if (result == USER_UNKNOWN)
+        call_fail(call, CALL_INVALID_ARGUMENT, "there is no user '%.64s'", name);
+    else
+        call_fail(call, CALL_UNAVAILABLE, "the user directory has not answered for '%.64s'", name);
+}
+
+void filter_compile(struct call *call, const PB(JobFilter) *given, struct filter *filter,
+                    void (*then)(struct call *call))
+{
+    *filter = (struct filter){.view = call->view};
+    if (given)
+        filter->given = *given;
+    given = &filter->given;
+    size_t values =
+        given->n_users + given->n_accounts + given->n_partitions + given->n_states + given->n_names;
+    if (values > MOST_VALUES) {
+        call_fail(call, CALL_RESOURCE_EXHAUSTED,
+                  "%zu values are more than the limit of %d in a filter", values, MOST_VALUES);
+        return;
+    }
+    for (size_t i = 0; i < given->n_states; i++) {
+        if ((unsigned)given->states[i] > PB_ENUM(JOB_STATE, OUT_OF_MEMORY)) {
+            call_fail(call, CALL_INVALID_ARGUMENT, "there is no state %d", given->states[i]);
+            return;
+        }
+        filter->states |= 1U << given->states[i];
+    }
+
+    sort_texts(given->accounts, given->n_accounts);
+    sort_texts(given->partitions, given->n_partitions);
+    sort_texts(given->names, given->n_names);
+    filter->users = call_alloc(call, (given->n_users + 1) * sizeof *filter->users);
+    enum user_lookup result;
+    if (!resolve_users(call, filter, &result)) {
+        then(call);
+        return;
+    }
+    filter->resolving = g_new(struct resolving, 1);
+    *filter->resolving = (struct resolving){call, filter, then};
+    access_look_up_users(call->service->access, given->users, given->n_users, on_looked_up,
+                         filter->resolving);
+}
+
+void filter_abandon(struct filter *filter)
+{
+    if (filter->resolving)
+        filter->resolving->call = NULL;
+}
+
+enum feed_match filter_match(const struct filter *filter, const struct job *job)
+{
+    const PB(JobFilter) *given = &filter->given;
+    if ((!filter->any_user &&
+         !bsearch(&job->uid, filter->users, filter->user_count, sizeof job->uid, by_number)) ||
+        (filter->states && !(filter->states & job->states_seen)) || !view_sees(filter->view, job))
+        return FEED_HIDDEN;
+    bool described =
+        (!given->n_accounts || any_is_among(job->account, given->accounts, given->n_accounts)) &&
+        (!given->n_names || is_among(job_name(job), given->names, given->n_names)) &&
+        (given->n_partitions
+             ? any_is_among(job->partition, given->partitions, given->n_partitions)
+             : given->all_partitions || view_lists_partition(filter->view, job->partition));
+    if (!described)
+        return job->edited ? FEED_UNMATCHED : FEED_HIDDEN;
+    return !filter->states || filter->states >> job->state & 1 ? FEED_MATCHED : FEED_UNMATCHED;
+}

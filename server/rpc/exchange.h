@@ -1,0 +1,24 @@
+/* One gRPC call, carried to and from the query layer. */
+#ifndef SLURM_STATUS_EXCHANGE_H
+#define SLURM_STATUS_EXCHANGE_H
+
+#include "server/query/call.h"
+#include "server/rpc/grpc_util.h"
+
+/* A gRPC server: the one for TLS, or the one for a uid's unix connections. */
+struct door {
+    struct service *service;
+    grpc_server *server;
+    bool local;
+    uid_t uid;
+};
+
+/* Takes calls of `method` on `queue` until the server shuts down. `handle` is from
+ * grpc_server_register_method(). With both NULL, takes every method that is not registered. */
+void exchange_await(const struct door *door, grpc_completion_queue *queue, struct method *method,
+                    void *handle);
+
+/* How many calls still hold gRPC resources. */
+unsigned exchanges_open(void);
+
+#endif

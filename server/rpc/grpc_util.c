@@ -1,0 +1,37 @@
+#include "server/rpc/grpc_util.h"
+
+void *queue_serve(void *queue)
+{
+    for (;;) {
+        grpc_event event =
+            grpc_completion_queue_next(queue, gpr_inf_future(GPR_CLOCK_MONOTONIC), NULL);
+        if (event.type == GRPC_QUEUE_SHUTDOWN)
+            return NULL;
+        struct tag *tag = event.tag;
+        tag->done(tag, event.success);
+    }
+}
+
+grpc_byte_buffer *buffer_of(GByteArray *bytes)
+{
+    size_t size = bytes->len;
+    void *data = g_byte_array_free(bytes, FALSE);
+    grpc_slice slice = data ? grpc_slice_new(data, size, g_free) : grpc_empty_slice();
+    grpc_byte_buffer *buffer = grpc_raw_byte_buffer_create(&slice, 1);
+    grpc_slice_unref(slice);
+    return buffer;
+}
+
+grpc_slice buffer_flatten(grpc_byte_buffer *buffer)
+{
+    grpc_slice slice = grpc_empty_slice();
+    grpc_byte_buffer_reader reader;
+    if (buffer->data.raw.slice_buffer.count == 1) {
+        slice = grpc_slice_ref(buffer->data.raw.slice_buffer.slices[0]);
+    } else if (grpc_byte_buffer_reader_init(&reader, buffer)) {
+        slice = grpc_byte_buffer_reader_readall(&reader);
+        grpc_byte_buffer_reader_destroy(&reader);
+    }
+    grpc_byte_buffer_destroy(buffer);
+    return slice;
+}
