@@ -1,0 +1,14 @@
+/* /metrics. It reads only what is in memory. */
+#ifndef SLURM_STATUS_HTTP_METRICS_H
+#define SLURM_STATUS_HTTP_METRICS_H
+
+#include "server/http/connection.h"
+
+/* Ends the request. Without a credential it shows what any user of the cluster may see. */
+void metrics_serve(struct service *service, const struct port *port,
+                   struct evhttp_request *request);
+
+/* Frees what is kept between scrapes. */
+void metrics_clear(void);
+
+#endif
