@@ -2,6 +2,7 @@
 rule_files: [alerts.yml]
 tests:
   - name: a healthy, idle proxy raises nothing
+    interval: 1m
     input_series:
       - {series: 'up{job="slurm-statusd", instance="a"}', values: 1x60}
       - {series: 'slurm_status_source_up{instance="a", source="slurmctld"}', values: 1x60}
@@ -16,6 +17,7 @@ tests:
       - {expr: ALERTS, eval_time: 55m, exp_samples: []}
 
   - name: every fault raises its alert
+    interval: 1m
     input_series:
       - {series: 'up{job="slurm-statusd", instance="a"}', values: 0x60}
       - {series: 'slurm_status_source_up{instance="a", source="slurmctld"}', values: 0x60}
