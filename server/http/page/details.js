@@ -6,13 +6,11 @@ import { TONES } from "./rows.js";
 import { badge, progress } from "./table.js";
 
 /** @import {SlurmStatus} from "./slurm-status.js" */
-/** @import {Row} from "./rows.js" */
+/** @import {Row, Tally} from "./rows.js" */
 
 /** @param {Row} row */
 function facts({ job, tally }) {
-  const tasks = TONES.filter((name) => tally?.[name]).map((name) => `${tally?.[name]} ${name}`);
   const pairs = [
-    ["Tasks", tasks.join(", ")],
     ["Result", job.message || (job.final && !tally && ending(job))],
     ["Owner", [job.user, job.account].filter(Boolean).join(" · ")],
     ["Partition", job.partition],
@@ -30,6 +28,14 @@ function facts({ job, tally }) {
       html("div", {}, html("dt", {}, String(name)), html("dd", {}, String(value))),
     );
   return html("dl", { class: "facts" }, ...items);
+}
+
+/** @param {Tally} tally */
+function legend(tally) {
+  const keys = TONES.filter((name) => tally[name] > 0).map((name) =>
+    html("span", { class: `key ${name}` }, `${number(tally[name])} ${name}`),
+  );
+  return html("p", { class: "legend" }, ...keys);
 }
 
 /** @param {any} evidence */
@@ -120,7 +126,7 @@ export class Details {
     show(
       this.#element,
       html("header", {}, title, badge(row.job)),
-      row.tally && progress(row.tally),
+      row.tally && html("div", {}, progress(row.tally), legend(row.tally)),
       waits(row) && (this.#why ?? note("Finding out why it waits…")),
       facts(row),
     );

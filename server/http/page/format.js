@@ -34,7 +34,7 @@ export function duration(seconds) {
   const [days, hours] = [Math.floor(whole / 86400), Math.floor(whole / 3600) % 24];
   const minutes = Math.floor(whole / 60) % 60;
   if (days) return `${days}d ${hours}h`;
-  if (hours) return `${hours}h ${minutes}m`;
+  if (hours) return minutes ? `${hours}h ${minutes}m` : `${hours}h`;
   return minutes ? `${minutes}m ${whole % 60}s` : `${whole}s`;
 }
 
