@@ -122,6 +122,9 @@ static void expose_demand(struct exposition *out, const PB(Demand) *demand)
     expose_family(out, "demand_blocked_jobs", "gauge", "Jobs that more nodes would not start.");
     for (size_t i = 0; i < count; i++)
         expose(out, partitions[i]->jobs_blocked, "partition", partitions[i]->partition, NULL);
+    /* Nodes are read only while clients ask for the demand. Unknown is not zero. */
+    if (!demand->n_node_types)
+        return;
     expose_family(out, "demand_nodes", "gauge", "Nodes to add to start the jobs that want them.");
     for (size_t i = 0; i < count; i++)
         expose(out, partitions[i]->nodes_needed, "partition", partitions[i]->partition, NULL);

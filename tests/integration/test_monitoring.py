@@ -33,8 +33,8 @@ def proxy(cluster):
         web = Web(started)
         web.json("/v1/jobs?max_age_ms=0")
         web.json("/v1/jobs?id=1")
-        web.json("/v1/demand")
-        yield started
+        with web.events("/v1/demand/watch"):  # Keeps the nodes known.
+            yield started
 
 
 def held(metrics, partition):
