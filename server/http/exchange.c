@@ -1,5 +1,6 @@
 #include "server/http/exchange.h"
 
+#include "cache/pack.h"
 #include "server/http/connection.h"
 #include "server/http/parameters.h"
 #include "server/http/reply.h"
@@ -213,10 +214,10 @@ static bool pack_request(struct evhttp_request *request, const struct method *me
         return false;
     const char *last_event =
         evhttp_find_header(evhttp_request_get_input_headers(request), "Last-Event-ID");
-    if (last_event && field_named(method->request, "cursor")) {
-        g_autofree char *cursor = g_utf8_make_valid(last_event, -1);
-        parameter_set_text(method->request, "cursor", cursor, packed);
-    }
+    const ProtobufCFieldDescriptor *cursor =
+        last_event ? field_named(method->request, "cursor") : NULL;
+    if (cursor)
+        pack_bytes(packed, cursor->id, span_of_text(last_event));
     return true;
 }
 
@@ -248,5 +249,5 @@ void exchange_begin(struct service *service, struct evhttp_request *request, str
                                                       .act_as = exchange->act_as,
                                                       .certificate = exchange->certificate};
     connection_set_busy(connection, true);
-    call_begin(&exchange->call, (struct span){packed->data, packed->len});
+    call_begin(&exchange->call, span_of_array(packed));
 }

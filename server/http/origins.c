@@ -21,14 +21,13 @@ static char *normal_form(const char *text)
 bool origins_normalise(char **origins, GError **error)
 {
     for (char **origin = origins; origin && *origin; origin++) {
-        char *normal = normal_form(*origin);
+        g_autofree char *normal = normal_form(*origin);
         if (!normal)
             return fail(error,
                         "http-origins: '%s' is not an origin such as https://portal.example.org, "
                         "with no path or wildcard",
                         *origin);
-        g_free(*origin);
-        *origin = normal;
+        *origin = (char *)g_intern_string(normal);
     }
     return true;
 }

@@ -1,7 +1,7 @@
 #include "server/http/parameters.h"
 
+#include "cache/pack.h"
 #include "proto/json.h"
-#include "proto/wire.h"
 #include "server/log.h"
 
 #include <string.h>
@@ -17,22 +17,6 @@ struct builder {
     GByteArray *packed;
     GByteArray **nested; /* by the index of the request's field */
 };
-
-static void put_varint(GByteArray *packed, uint64_t value)
-{
-    do {
-        uint8_t byte = (value & 0x7f) | (value > 0x7f ? 0x80 : 0);
-        g_byte_array_append(packed, &byte, 1);
-        value >>= 7;
-    } while (value);
-}
-
-static void put_bytes(GByteArray *packed, uint32_t number, const void *data, size_t size)
-{
-    put_varint(packed, number << 3 | WIRE_BYTES);
-    put_varint(packed, size);
-    g_byte_array_append(packed, data, size);
-}
 
 static const ProtobufCFieldDescriptor *find_scalar(const ProtobufCMessageDescriptor *message,
                                                    const char *name)
@@ -119,14 +103,14 @@ static bool put_value(GByteArray *packed, const ProtobufCFieldDescriptor *field,
                       GError **error)
 {
     if (field->type == PROTOBUF_C_TYPE_STRING) {
-        put_bytes(packed, field->id, text, strlen(text));
+        pack_bytes(packed, field->id, span_of_text(text));
         return true;
     }
     uint64_t value = 0;
     if (!parse_varint(field, text, &value, error))
         return false;
-    put_varint(packed, field->id << 3 | WIRE_VARINT);
-    put_varint(packed, value);
+    pack_commit(packed,
+                put_head(pack_reserve(packed, PACK_HEAD_MAX), field->id, WIRE_VARINT, value));
     return true;
 }
 
@@ -209,17 +193,9 @@ bool parameters_pack(const ProtobufCMessageDescriptor *request, const char *quer
     bool valid = add_all(&(struct builder){request, packed, nested}, query, error);
     for (unsigned i = 0; i < request->n_fields; i++) {
         if (nested[i]) {
-            put_bytes(packed, request->fields[i].id, nested[i]->data, nested[i]->len);
+            pack_bytes(packed, request->fields[i].id, span_of_array(nested[i]));
             g_byte_array_unref(nested[i]);
         }
     }
     return valid;
-}
-
-void parameter_set_text(const ProtobufCMessageDescriptor *request, const char *name,
-                        const char *text, GByteArray *packed)
-{
-    const ProtobufCFieldDescriptor *field = find_scalar(request, name);
-    g_assert(field && field->type == PROTOBUF_C_TYPE_STRING);
-    put_bytes(packed, field->id, text, strlen(text));
 }

@@ -15,8 +15,4 @@
 bool parameters_pack(const ProtobufCMessageDescriptor *request, const char *query,
                      GByteArray *packed, GError **error);
 
-/* Appends a text field of the request itself, which replaces any earlier value. */
-void parameter_set_text(const ProtobufCMessageDescriptor *request, const char *name,
-                        const char *text, GByteArray *packed);
-
 #endif

@@ -10,6 +10,7 @@ static const struct {
     int code;
 } statuses[CALL_STATUSES] = {
     [CALL_OK] = {"OK", 200},
+    [CALL_CANCELLED] = {"CANCELLED", 499},
     [CALL_INVALID_ARGUMENT] = {"INVALID_ARGUMENT", 400},
     [CALL_NOT_FOUND] = {"NOT_FOUND", 404},
     [CALL_PERMISSION_DENIED] = {"PERMISSION_DENIED", 403},
