@@ -59,6 +59,7 @@ static void read_status(void)
         .name = status->cluster,
         .release = *month ? (int)SLURM_RELEASE(year, strtol(month + 1, NULL, 10)) : 0,
         .has_accounting = status->sources[1]->configured,
+        .federated = status->federated,
         .controller_error = status->sources[0]->error,
         .accounting_error = status->sources[1]->error,
     };

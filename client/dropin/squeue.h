@@ -39,7 +39,7 @@ struct cell_source {
     const PB(Job) *job;
     const void *value; /* the first of the column's fields, in `job` */
     const struct squeue_options *options;
-    bool may_overflow; /* set by a cell that is not to be cut to its width */
+    bool may_overflow; /* set by a cell that is not cut to its width when right-justified */
 };
 
 struct column {

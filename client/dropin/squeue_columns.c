@@ -39,6 +39,16 @@ CELL(or_na)
 {
     return text_or(TEXT, "N/A");
 }
+CELL(host_list)
+{
+    from->may_overflow = true;
+    return TEXT;
+}
+CELL(host_list_or_null)
+{
+    from->may_overflow = true;
+    return or_null(cell, from);
+}
 CELL(number)
 {
     return format_number(cell, NUMBER);
@@ -53,11 +63,11 @@ CELL(number_or_raw)
 }
 CELL(seconds)
 {
-    return duration(cell, from, NUMBER);
+    return format_short_duration(cell, NUMBER);
 }
 CELL(minutes)
 {
-    return duration(cell, from, 60L * NUMBER);
+    return format_short_duration(cell, 60L * NUMBER);
 }
 
 static const char *time_or_na(char *cell, int64_t time)
@@ -158,7 +168,7 @@ CELL(reason_or_nodes)
     if (job_has_flag(job, "COMPLETING") ||
         !(JOB_IS(job, PENDING) || JOB_IS(job, FAILED) || JOB_IS(job, TIMEOUT) ||
           JOB_IS(job, DEADLINE) || JOB_IS(job, OUT_OF_MEMORY) || job_has_flag(job, "STAGE_OUT")))
-        return job->nodes;
+        return host_list(cell, from);
     if (strlen(why) + sizeof "()" > CELL_SIZE)
         return dropin_format("(%s)", why);
     stpcpy(stpcpy(stpcpy(cell, "("), why), ")");
@@ -215,10 +225,7 @@ CELL(time_limit)
 }
 CELL(time_left)
 {
-    const char *left = limit_less(cell, from, job_run_time(from->job));
-
-    from->may_overflow = false;
-    return left;
+    return limit_less(cell, from, job_run_time(from->job));
 }
 
 CELL(time_pending)
@@ -348,7 +355,7 @@ static const struct column columns[] = {
     {"EligibleTime", 0, "ELIGIBLE_TIME", moment, "eligible_time"},
     {"EndTime", 'e', "END_TIME", finish, END_FIELDS},
     {"Exclusive", 0, "EXCLUSIVE", exclusive, "exclusive", V26_05},
-    {"ExcNodes", 'x', "EXC_NODES", plain, "excluded_nodes"},
+    {"ExcNodes", 'x', "EXC_NODES", host_list, "excluded_nodes"},
     {"exit_code", 0, "EXIT_CODE", exit_code, "wait_status"},
     {"Feature", 'f', "FEATURES", or_null, "features"},
     {"gres", 0, "TRES_PER_NODE", or_na, "tres_per_node"},
@@ -373,7 +380,7 @@ static const struct column columns[] = {
     {"Name", 'j', "NAME", or_null, "name"},
     {"Network", 0, "NETWORK", or_null, "network"},
     {"Nice", 'y', "NICE", niceness, "nice"},
-    {"NodeList", 'N', "NODELIST", plain, "nodes"},
+    {"NodeList", 'N', "NODELIST", host_list, "nodes"},
     {"NTPerBoard", 0, "NTASKS_PER_BOARD", number, "tasks_per_board"},
     {"NTPerCore", 0, "NTASKS_PER_CORE", number_or_na, "tasks_per_core"},
     {"NTPerNode", 0, "NTASKS_PER_NODE", number, "tasks_per_node"},
@@ -392,12 +399,12 @@ static const struct column columns[] = {
     {"Reason", 'r', "REASON", reason, REASON_FIELDS},
     {"ReasonList", 'R', "NODELIST(REASON)", reason_or_nodes, "nodes," REASON_FIELDS},
     {"Reboot", 0, "REBOOT", number, "reboot"},
-    {"ReqNodes", 'n', "REQ_NODES", plain, "required_nodes"},
+    {"ReqNodes", 'n', "REQ_NODES", host_list, "required_nodes"},
     {"ReqSwitch", 0, "REQ_SWITCH", number, "switches"},
     {"Requeue", 0, "REQUEUE", number, "requeue"},
     {"Reservation", 'v', "RESERVATION", or_null, "reservation"},
     {"RestartCnt", 0, "RESTART_COUNT", number, "restarts"},
-    {"SchedNodes", 'Y', "SCHEDNODES", or_null, "scheduled_nodes"},
+    {"SchedNodes", 'Y', "SCHEDNODES", host_list_or_null, "scheduled_nodes"},
     {"SCT", 'z', "S:C:T", shape, "sockets_per_node,cores_per_socket,threads_per_core"},
     {"Sluid", 's', "SLUID", sluid, "sluid", V26_05},
     {"Sockets", 'H', "SOCKETS_PER_NODE", number_or_star, "sockets_per_node"},

@@ -132,11 +132,24 @@ void squeue_plan_layout(const struct squeue_options *chosen)
         plan_short_format(options->short_format);
 }
 
+static void print_cell(const struct placed_column *placed, const char *text, bool may_overflow)
+{
+    /* glibc prints a null pointer as nothing where its word would not fit a precision. */
+    if (!text) {
+        bool fits = placed->right_justify || !placed->width || placed->width >= strlen("(null)");
+        text = fits ? "(null)" : "";
+    }
+    bool overflows = may_overflow && placed->right_justify && strlen(text) > placed->width;
+    out_column(text, overflows ? 0 : placed->width, placed->right_justify);
+}
+
 void squeue_print_header(void)
 {
     for (const struct placed_column *placed = layout; placed < layout + column_count; placed++) {
-        if (placed->column)
-            out_column(placed->column->title, placed->width, placed->right_justify);
+        const struct column *column = placed->column;
+
+        if (column)
+            print_cell(placed, column->title, column->letter && strchr("NRY", column->letter));
         out_text(placed->suffix);
     }
     out_char('\n');
@@ -152,11 +165,7 @@ void squeue_print_job(const struct listed_job *row)
             source.value = (const char *)row->job + placed->value_offset;
             source.may_overflow = false;
             const char *text = placed->column->text(cell, &source);
-            /* As glibc prints a null pointer. */
-            if (!text)
-                text = placed->width && placed->width < strlen("(null)") ? "" : "(null)";
-            bool overflows = source.may_overflow && strlen(text) > placed->width;
-            out_column(text, overflows ? 0 : placed->width, placed->right_justify);
+            print_cell(placed, text, source.may_overflow);
         }
         out_text(placed->suffix);
     }

@@ -37,7 +37,7 @@ static const struct {
     {"m", "memory_mb"},
     {"C", "cpus"},
     {"D", "node_count"},
-    {"c", "min_cpus_per_node"},
+
     {"d", "tmp_disk_mb"},
 };
 
@@ -78,8 +78,7 @@ static int64_t number_of(char letter, const PB(Job) *job)
         return job->cpus;
     case 'D':
         return job->node_count;
-    case 'c':
-        return job->min_cpus_per_node;
+
     case 'd':
         return job->tmp_disk_mb;
     default:

@@ -1,6 +1,6 @@
 """A cluster with a job of every kind that squeue and scontrol print differently."""
 
-from cluster import Cluster, User, wait_for
+from cluster import Cluster, User, slurm_version, wait_for
 
 PARTITIONS = [
     "main Nodes=n[1-3] Default=YES MaxTime=7-0 PreemptMode=OFF",
@@ -20,11 +20,16 @@ EPILOG = """#!/bin/sh
 while [ -e {dir}/work/linger-$SLURM_JOB_ID ]; do sleep 0.2; done
 """
 
+# Likewise in CONFIGURING.
+PROLOG = """#!/bin/sh
+while [ "$SLURM_JOB_NAME" = configuring ] && [ -e {dir}/work ]; do sleep 1; done
+"""
+
 HELD = {
     "resources": "-N2-3 -n4 -c2 --mem=1536M --tmp=2G -t 1-2:03 --time-min=90 --contiguous",
     "per-cpu": "--mem-per-cpu=2G --ntasks-per-node=2 --mincpus=3 --exclusive --nice=50",
     "shape": "--sockets-per-node=1 --cores-per-socket=1 --threads-per-core=1 --ntasks-per-core=1",
-    "nodes": "-w n[1-2] -x n3 -C fast --prefer=big -L tool:2 --oversubscribe --no-requeue",
+    "nodes": "-w n[1-2] -x n[3,5] -C fast --prefer=big -L tool:2 --oversubscribe --no-requeue",
     "files": "-o out-%j-%x-%u.txt -e /tmp/%A_%a.err -i in.txt --comment=note --wckey=key",
     "padded": "-o %4j-%N-%%.out --exclusive=user --switches=1@5 --reboot --mem=0",
     "mail": "--mail-type=END,FAIL,TIME_LIMIT_80 --mail-user=someone --spread-job --mem=2049",
@@ -53,6 +58,7 @@ def make_cluster(**more):
     return Cluster(
         conf=[
             "Epilog={dir}/epilog",
+            "PrologSlurmctld={dir}/prolog",
             "MinJobAge=3600",
             "Licenses=tool:4",
             "GresTypes=gpu",
@@ -63,7 +69,11 @@ def make_cluster(**more):
             "PreemptMode=CANCEL",
             "SchedulerParameters=batch_sched_delay=0,bf_interval=1",
         ],
-        files={"epilog": EPILOG, "gres.conf": "NodeName=n1 Name=gpu File=/dev/null,/dev/zero\n"},
+        files={
+            "epilog": EPILOG,
+            "prolog": PROLOG,
+            "gres.conf": "NodeName=n1 Name=gpu File=/dev/null,/dev/zero\n",
+        },
         nodes=["n1 Features=fast,big Gres=gpu:2", "n2 Features=fast", "n3"]
         + [f"n{i} CPUs=2" for i in range(4, 8)],
         partitions=PARTITIONS,
@@ -91,6 +101,7 @@ def populate(cluster, user=None):
         submit(name, "-t", "100", state="RUNNING")
     submit("preempted", "-p", "low", "-n2", "--no-requeue", state="RUNNING")
     submit("node-failed", "-p", "frail", "--no-requeue", state="RUNNING")
+    submit("configuring", "-t", "100", state="CONFIGURING")
     submit("resized", "-N2", "-t", "100", state="RUNNING")
     submit("het", "-t100", "-n1", ":", "-n2", state="RUNNING\nRUNNING")
     for name, state in states.items():
@@ -110,6 +121,7 @@ def populate(cluster, user=None):
     ]
     cluster.run("scontrol", "create", *booking)
     submit("reserved", "-p", "booked", "--reservation=mine", "-t", "100")
+    submit("missed", "-p", "solo", "-t", "1", "--deadline=now+62")
     submit("node-down", "-p", "frail")
     allocation = ["--no-shell", "-J", "interactive", "-w", "n3", "-t", "100"]
     cluster.run("salloc", *allocation)
@@ -131,6 +143,8 @@ def populate(cluster, user=None):
     submit("a|b c", "--hold", "--comment=")
     submit("caf\udce9\nnext", "--hold", "--comment=\udcff")
     submit("naïve-and-rather-long-name-for-one-column", "--hold", owner=user)
+    if slurm_version() >= (23, 2):
+        submit("extra", "--hold", "--extra=more", "--comment=first")
     for name, options in HELD.items():
         submit(name, "--hold", *options.split())
     submit("het-held", "--hold", "-n1", ":", "-n2")
@@ -155,6 +169,7 @@ def populate(cluster, user=None):
     wait_for(lambda: count("done-tasks", "F") == 2 and count("done-tasks", "CD") == 1)
     wait_for(lambda: count("cancelled", "CA") and count("special", "SE"))
     wait_for(lambda: not count("requeued", "CG"))
+    wait_for(lambda: count("missed", "DL"))
     wait_for(lambda: count("preempted", "PR") and count("preemptor", "R"))
     wait_for(lambda: "N/A" not in cluster.out("squeue", "-h", "-o%S", "-j", jobs["behind"]))
     return jobs

@@ -1,5 +1,5 @@
 /* The worker's side of ConfigService. */
-#include "server/source/slurm/compat_job.h"
+#include "server/source/slurm/compat.h"
 #include "server/source/slurm/operation.h"
 #include "slurmstatus/v1/config.pb-c.h"
 
@@ -52,7 +52,7 @@ static int print_config(struct work *work)
         }
     }
     free(text);
-    FREE_CONF(conf);
+    compat_free_conf(conf);
     return error;
 }
 
