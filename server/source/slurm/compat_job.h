@@ -5,37 +5,37 @@
 #include "server/source/slurm/compat.h"
 
 /* A member of `info` that a release introduced, or 0 before that release. */
-#if SLURM_SINCE(23, 2)
+#if SLURM_SINCE(23, 2, 0)
 #define JOB_SINCE_23_02(info, member) ((info)->member)
 #else
 #define JOB_SINCE_23_02(info, member) 0
 #endif
 
-#if SLURM_SINCE(24, 11)
+#if SLURM_SINCE(24, 11, 0)
 #define JOB_SINCE_24_11(info, member) ((info)->member)
 #else
 #define JOB_SINCE_24_11(info, member) 0
 #endif
 
-#if SLURM_SINCE(26, 5)
+#if SLURM_SINCE(26, 5, 0)
 #define JOB_SINCE_26_05(info, member) ((info)->member)
 #else
 #define JOB_SINCE_26_05(info, member) 0
 #endif
 
-#if !SLURM_SINCE(24, 5)
+#if !SLURM_SINCE(24, 5, 0)
 #define JOB_POWER_FLAGS(info) ((info)->power_flags)
 #else
 #define JOB_POWER_FLAGS(info) 0
 #endif
 
-#if SLURM_SINCE(24, 11)
+#if SLURM_SINCE(24, 11, 0)
 #define GRES_SHARING_FLAGS (GRES_ONE_TASK_PER_SHARING | GRES_ALLOW_TASK_SHARING)
 #else
 #define GRES_SHARING_FLAGS 0
 #endif
 
-#if SLURM_SINCE(26, 5)
+#if SLURM_SINCE(26, 5, 0)
 static inline char *job_oversubscribe(const slurm_job_info_t *info)
 {
     if (info->oversubscribe == JOB_OVERSUBSCRIBE_NO)

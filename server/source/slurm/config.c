@@ -3,8 +3,6 @@
 #include "server/source/slurm/operation.h"
 #include "slurmstatus/v1/config.pb-c.h"
 
-#include <errno.h>
-#include <slurm/slurmdb.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -41,8 +39,9 @@ static int print_config(struct work *work)
     int error = ENOMEM;
 
     work->calls++;
-    if (slurm_load_ctl_conf(0, &conf) != SLURM_SUCCESS)
-        return errno ? errno : EIO;
+    int status = slurm_load_ctl_conf(0, &conf);
+    if (status != SLURM_SUCCESS)
+        return slurm_failure(status);
     FILE *stream = open_memstream(&text, &length);
     if (stream) {
         slurm_print_ctl_conf(stream, conf);
@@ -68,7 +67,7 @@ static int list_clusters(struct work *work)
     work->calls++;
     struct xlist *clusters = slurmdb_clusters_get(connection, &all);
     if (!clusters)
-        return errno ? errno : EIO;
+        return slurm_failure(SLURM_ERROR);
 
     g_autofree char **names = g_new(char *, slurm_list_count(clusters));
     struct listIterator *each = slurm_list_iterator_create(clusters);
