@@ -28,26 +28,24 @@ static bool like_24_11(const char *what)
     return dropin_release() >= SLURM_RELEASE(24, 11);
 }
 
-/* Slurm shortens a long list of evenly spaced tasks to first-last:step. Returns NULL for others. */
-static char *stepped_tasks(const char *tasks)
+/* Slurm writes a step only for a long list that is evenly spaced from end to end. */
+static const char *task_list(const char *tasks)
 {
-    const char *end = tasks + strlen(tasks);
-    uint32_t count = 0, first = 0, last = 0, step = 0;
-    for (struct task_run run; task_run_next(&tasks, end, &run); count++) {
-        if (run.first != run.last || (count > 1 && run.first - last != step))
-            return NULL;
-        first = count ? first : run.first;
-        step = run.first - last;
-        last = run.first;
-    }
-    return count > 5 && last - first > 10 ? dropin_format("%u-%u:%u", first, last, step) : NULL;
+    struct task_set set = {0};
+    task_set_add_list(&set, tasks);
+    if (set.count <= 5)
+        return task_set_format(&set);
+    uint32_t first = set.tasks[0], last = set.tasks[set.count - 1], step = set.tasks[1] - first;
+    bool is_even = step > 1 && last - first > 10;
+    for (size_t i = 1; i < set.count && is_even; i++)
+        is_even = set.tasks[i] - set.tasks[i - 1] == step;
+    return is_even ? dropin_format("%u-%u:%u", first, last, step) : task_set_format(&set);
 }
 
 static const char *range_id(const struct sacct_line *line)
 {
     const PB(AccountedJob) *job = line->job;
-    const char *stepped = stepped_tasks(job->tasks);
-    const char *tasks = tasks_abridged(stepped ? stepped : job->tasks, job->max_running_tasks);
+    const char *tasks = tasks_abridged(task_list(job->tasks), job->max_running_tasks);
     if (!*job->tasks || strlen(tasks) > 900)
         dropin_pass_on("an array's list of tasks is empty or very long");
     return dropin_format("%u_[%s]", job->parent_id, tasks);

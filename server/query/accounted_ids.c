@@ -1,5 +1,6 @@
 #include "server/query/accounted_ids.h"
 
+#include "cache/pack.h"
 #include "cache/store.h"
 
 #include <event2/event.h>
@@ -74,11 +75,6 @@ static size_t entry_size(const struct entry *entry)
     return sizeof *entry + entry->rows->len;
 }
 
-static struct span entry_rows(const struct entry *entry)
-{
-    return (struct span){entry->rows->data, entry->rows->len};
-}
-
 static void forget(struct lane *lane, struct entry *entry)
 {
     lane->bytes -= entry_size(entry);
@@ -116,7 +112,7 @@ static bool is_settled(const struct entry *entry)
     if (job ? job->standing == JOB_HELD : service->cluster.min_job_age == 0)
         return false;
     int64_t purged_before = time(NULL) - service->cluster.min_job_age / SECOND;
-    struct span rest = entry_rows(entry);
+    struct span rest = span_of_array(entry->rows);
     struct accounted_row row;
     uint32_t previous = 0;
     while (accounted_row_next(&rest, &row)) {
@@ -158,7 +154,7 @@ static void finish(struct lane *lane, struct waiter *waiter, const char *error)
             break;
         }
         found.asked = MIN(found.asked, entry->asked);
-        struct span rest = entry_rows(entry);
+        struct span rest = span_of_array(entry->rows);
         for (struct accounted_row row; accounted_row_next(&rest, &row);)
             g_array_append_val(rows, row);
     }
@@ -212,7 +208,7 @@ static void on_answer(const struct answer *answer, void *context)
         finish(lane, waiter, answer->error);
     }
     g_clear_pointer(&lane->batch, g_hash_table_unref);
-    event_add(lane->pause, &(struct timeval){pause / SECOND, pause % SECOND});
+    timer_set(lane->pause, pause);
 }
 
 static void add_to_batch(GHashTable *batch, GPtrArray *ids, uint64_t key)

@@ -1,5 +1,7 @@
 #include "server/query/accounted_rows.h"
 
+#include "cache/pack.h"
+
 /* Field numbers of AccountedJob. */
 enum {
     FIELD_STATE = 2,
@@ -69,16 +71,16 @@ bool accounted_row_next(struct span *rest, struct accounted_row *row)
 
 bool accounted_row_is(const struct accounted_row *row, const char *state_name)
 {
-    return row->state_name.size == strlen(state_name) &&
-           memcmp(row->state_name.data, state_name, row->state_name.size) == 0;
+    return span_equal(row->state_name, span_of_text(state_name));
 }
 
 void accounted_rows_ask(struct service *service, const PB(GetAccountingRequest) *request,
                         struct question question, answer_f *then, void *context)
 {
-    g_autofree uint8_t *packed = g_malloc(protobuf_c_message_get_packed_size(&request->base) + 1);
+    g_autoptr(GByteArray) packed = g_byte_array_new();
+    pack_fields(packed, &request->base);
     question.daemon = SLURMDBD;
     question.operation = "accounting_records";
-    question.request = (struct span){packed, protobuf_c_message_pack(&request->base, packed)};
+    question.request = span_of_array(packed);
     source_ask(service, &question, then, context);
 }

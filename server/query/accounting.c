@@ -1,4 +1,5 @@
 /* GetAccounting: slurmdbd's records, by id or by condition. */
+#include "cache/pack.h"
 #include "server/access/access.h"
 #include "server/module.h"
 #include "server/query/accounted_ids.h"
@@ -104,9 +105,7 @@ static void reply(struct call *call, GArray *rows, usec_t asked, bool stale)
     rest.slurm_version = cluster->slurm_version;
     rest.cluster = cluster->name;
     rest.federated = cluster->federated;
-    unsigned size = packed->len;
-    g_byte_array_set_size(packed, size + protobuf_c_message_get_packed_size(&rest.base));
-    protobuf_c_message_pack(&rest.base, packed->data + size);
+    pack_fields(packed, &rest.base);
     call_reply_packed(call, packed);
 }
 

@@ -1,0 +1,115 @@
+"""GetAccounting: what it returns, to whom, and at what cost to slurmdbd."""
+
+import time
+
+import accounting_rows as rows
+import grpc
+import pytest
+
+from cluster import Cluster, wait_for
+from cluster.api import Api, State, method
+
+GET = "AccountingService.GetAccounting"
+PURGED = range(10_000, 11_000)
+LONG_AGO = int(time.time()) - 7200
+
+
+@pytest.fixture(scope="module")
+def cluster():
+    with Cluster(dbd_conf=["PrivateData=jobs"]) as started:
+        t = LONG_AGO
+        rows.insert_jobs(started, [rows.job_row(job, t, t, t + 1, t + 2) for job in PURGED])
+        yield started
+
+
+def ids(reply):
+    return [job.id for job in reply.jobs]
+
+
+def test_a_thousand_clients_asking_about_purged_jobs_share_a_few_queries(cluster, api):
+    wait_for(lambda: api.status().cluster)
+    get = method(api.channel, GET)
+
+    def queries_for_a_round():
+        before = cluster.dbd_rpc_counts()
+        calls = [get.future({"ids": [str(job)]}, timeout=90) for job in PURGED]
+        assert [ids(call.result()) for call in calls] == [[str(job)] for job in PURGED]
+        return (cluster.dbd_rpc_counts() - before)["DBD_GET_JOBS_COND"]
+
+    assert 1 <= queries_for_a_round() <= 10
+    wait_for(lambda: get({"ids": [str(PURGED[0])]}).freshness.age_ms > 1000)
+    assert queries_for_a_round() == 0
+
+
+@pytest.mark.slurm_versions
+def test_steps_with_peak_memory_and_cpu_time(cluster, api):
+    job = cluster.sbatch(script="srun true; srun sh -c 'exit 4'; exit 0")
+    cluster.wait_accounted(job, "COMPLETED")
+    for step, peak in [(0, 5 << 20), (1, 9 << 20)]:
+        rows.sql(
+            cluster,
+            f"UPDATE test_step_table SET tres_usage_in_max = '2={peak}', user_sec = 2,"
+            f" user_usec = 500000 WHERE id_step = {step}",
+        )
+    (found,) = api.call(GET, ids=[job], with_steps=True).jobs
+    assert [(s.step, s.state, s.exit_code) for s in found.steps] == [
+        ("batch", State.COMPLETED, 0),
+        ("0", State.COMPLETED, 0),
+        ("1", State.FAILED, 4),
+    ]
+    assert found.usage.max_rss_bytes == 9 << 20
+    assert found.usage.user_cpu_us == 5_000_000 + found.steps[0].usage.user_cpu_us
+    assert found.derived_exit_code == 4
+    assert not api.call(GET, ids=[job]).jobs[0].steps
+
+
+def test_an_ending_is_not_kept_while_the_job_can_be_requeued(cluster, api):
+    job = cluster.sbatch(script="exit 1")
+    wait_for(lambda: [j.state for j in api.call(GET, ids=[job]).jobs] == [State.FAILED])
+    cluster.run("scontrol", "requeuehold", job)
+    wait_for(lambda: [j.state for j in api.call(GET, ids=[job]).jobs] == [State.PENDING])
+    assert len(api.call(GET, ids=[job], all_runs=True).jobs) == 2
+
+
+def test_a_missing_id_is_not_remembered(cluster, api):
+    assert ids(api.call(GET, ids=["20000"], max_age={"ms": 60_000})) == []
+    rows.insert_jobs(cluster, [rows.job_row(20000, LONG_AGO, LONG_AGO, 0, 0)])
+    assert ids(api.call(GET, ids=["20000"], max_age={"ms": 60_000})) == ["20000"]
+
+
+def test_private_records_stay_private_though_they_are_in_memory(cluster, proxy, api, users):
+    cluster.add_account("lab", users[0], users[1])
+    job = cluster.sbatch("-Jprivate", script="true", user=users[0])
+    cluster.wait_accounted(job, "COMPLETED")
+    requests = [{"ids": [job]}, {"names": ["private"], "start_time": LONG_AGO}]
+    for user, expected in [(users[0], [job]), (users[1], [])]:
+        with Api(proxy, user) as theirs:
+            for request in requests:
+                assert ids(api.call(GET, **request)) == [job]
+                assert ids(theirs.call(GET, **request)) == expected
+
+
+def test_a_name_with_quotes_is_only_a_name(cluster, api):
+    name = 'it\'s \\ "x"'
+    job = cluster.sbatch("-J", name, script="true")
+    cluster.wait_accounted(job, "COMPLETED")
+    assert ids(api.call(GET, names=[name], start_time=LONG_AGO)) == [job]
+
+
+@pytest.mark.parametrize(
+    ("fields", "code", "cause"),
+    [
+        ({}, "INVALID_ARGUMENT", "start_time"),
+        ({"ids": ["12x"]}, "INVALID_ARGUMENT", "12x"),
+        ({"ids": ["1;other"]}, "INVALID_ARGUMENT", "cluster"),
+        ({"ids": ["1"], "users": ["no-such-user"]}, "INVALID_ARGUMENT", "no-such-user"),
+        ({"start_time": 5, "end_time": 4}, "INVALID_ARGUMENT", "before"),
+        ({"start_time": 1}, "RESOURCE_EXHAUSTED", "31 days"),
+        ({"ids": ["1"] * 10_001}, "RESOURCE_EXHAUSTED", "10000"),
+    ],
+)
+def test_a_bad_request_names_its_cause(api, fields, code, cause):
+    with pytest.raises(grpc.RpcError) as raised:
+        api.call(GET, **fields)
+    assert raised.value.code().name == code
+    assert cause in raised.value.details()
