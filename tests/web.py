@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from cluster import Proxy, User, wait_for
+from cluster.api import method, open_channel
 from cluster.waiting import DEADLINE
 
 
@@ -66,6 +67,11 @@ class Events:
         return [event.id for event in self.seen if event.id][-1]
 
 
+def issue_token(proxy: Proxy, user: User | None = None, **request: int) -> str:
+    with open_channel(proxy, user) as channel:
+        return str(method(channel, "AuthService.IssueToken")(request, timeout=DEADLINE).token)
+
+
 class Web:
     """Sends a token of `user` (by default the current one), unless given another or ""."""
 
@@ -78,7 +84,7 @@ class Web:
         if wait:
             wait_for(lambda: self.get("/readyz", anonymous=True).status == 200)
         if token is None:
-            token = proxy.statusctl("token", user=user, check=True).stdout.strip()
+            token = issue_token(proxy, user)
         self.token = token
 
     def connect(self) -> http.client.HTTPSConnection:
@@ -93,12 +99,12 @@ class Web:
         self,
         path: str,
         headers: Mapping[str, str] | None = None,
-        method: str = "GET",
+        verb: str = "GET",
         anonymous: bool = False,
     ) -> Reply:
         with closing(self.connect()) as connection:
             identity = {} if anonymous else self.identity
-            connection.request(method, path, headers={**identity, **(headers or {})})
+            connection.request(verb, path, headers={**identity, **(headers or {})})
             response = connection.getresponse()
             return Reply(response.status, response.headers, response.read().decode())
 

@@ -8,7 +8,7 @@ from urllib.parse import quote
 import pytest
 
 from cluster import Cluster, Proxy, free_port, program, run, wait_for
-from web import Web
+from web import Web, issue_token
 
 PORTAL = "https://portal.example.org"
 
@@ -22,7 +22,7 @@ def cluster():
 @pytest.fixture(scope="module")
 def proxy(cluster):
     origin = "HTTPS://Portal.example.org:443/"
-    with Proxy(cluster, "--http-origins", origin, listen=False, http=True) as started:
+    with Proxy(cluster, "--http-origins", origin, http=True) as started:
         yield started
 
 
@@ -89,8 +89,8 @@ def test_bad_requests_name_their_cause(web, path, status, cause):
 
 
 def test_only_reading_is_allowed(web):
-    assert web.get("/v1/jobs", method="POST").status == 405
-    assert web.get("/v1/watch?id=1", method="HEAD").status == 405
+    assert web.get("/v1/jobs", verb="POST").status == 405
+    assert web.get("/v1/watch?id=1", verb="HEAD").status == 405
     with contextlib.closing(web.connect()) as connection:
         for method, body in [("HEAD", b""), ("GET", b"ok\n")]:
             connection.request(method, "/healthz")
@@ -138,7 +138,7 @@ def test_private_data_keeps_the_queue_out_of_metrics(cluster, proxy, web, users)
 def test_only_listed_origins_may_read(web):
     allow = "Access-Control-Allow-Origin"
     assert web.get("/v1/status", {"Origin": PORTAL}).headers[allow] == PORTAL
-    preflight = web.get("/v1/watch", {"Origin": PORTAL}, method="OPTIONS", anonymous=True)
+    preflight = web.get("/v1/watch", {"Origin": PORTAL}, verb="OPTIONS", anonymous=True)
     assert preflight.status == 204
     assert "Last-Event-ID" in preflight.headers["Access-Control-Allow-Headers"]
     assert "Access-Control-Allow-Credentials" not in preflight.headers
@@ -164,7 +164,7 @@ def test_a_stream_follows_a_job_and_resumes(cluster, web):
 
 
 def test_a_stream_says_when_its_token_expires(proxy):
-    token = proxy.statusctl("token", "--lifetime", "5s", check=True).stdout.strip()
+    token = issue_token(proxy, lifetime_seconds=5)
     with Web(proxy, token=token).events("/v1/watch?mine") as stream:
         assert stream.until("error").data["error"]["code"] == "UNAUTHENTICATED"
         assert next(stream, None) is None
@@ -202,7 +202,7 @@ def test_plain_http_is_told_to_use_https(proxy):
 
 def test_silent_connections_make_room_and_streams_stay(cluster):
     job = cluster.sbatch("--hold")
-    with Proxy(cluster, "--http-connections", 4, http=True) as proxy:
+    with Proxy(cluster, "--http-connections", 4, listen=False, http=True) as proxy:
         web = Web(proxy)
         assert "Access-Control-Allow-Origin" not in web.get("/", {"Origin": PORTAL}).headers
         with web.events(f"/v1/watch?id={job}") as stream, contextlib.ExitStack() as stack:
