@@ -41,7 +41,7 @@ app.kubernetes.io/managed-by: {{ .root.Release.Service }}
   "tls-key" "/secrets/tls/tls.key"
   "tls-client-ca" "/secrets/tls/ca.crt" -}}
 {{- if eq .role "origin" -}}
-{{- $_ := set $own "relays" $values.tls.relayName -}}
+{{- $own = merge $own (dict "mode" "site" "relays" $values.tls.relayName) -}}
 {{- else -}}
 {{- $own = merge $own (dict
   "upstream" (printf "%s-origin.%s.svc:7443" (include "slurm-status.name" .root) .root.Release.Namespace)
