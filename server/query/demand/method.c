@@ -215,8 +215,7 @@ static void finish_round(void *context)
     }
     if (asking->call->ended || !can_answer(asking))
         return;
-    uint32_t ms = asking->interval_ms;
-    evtimer_add(asking->timer, (&(struct timeval){ms / 1000, ms % 1000 * 1000}));
+    timer_set(asking->timer, asking->interval_ms * MSEC);
     /* A slow reader misses rounds, and then gets the latest figures. */
     if (call_writable(asking->call))
         send_if_news(asking);

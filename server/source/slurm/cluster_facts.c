@@ -5,8 +5,6 @@
 #include "server/source/slurm/compat_cluster.h"
 #include "server/source/slurm/operation.h"
 
-#include <errno.h>
-#include <slurm/slurm_errno.h>
 #include <stdlib.h>
 
 #define UNLISTED_LOADS 16 /* in one run, beyond one for each partition */
@@ -32,13 +30,10 @@ static uint32_t limit_or_zero(uint32_t limit)
     return limit >= NO_VAL ? 0 : limit;
 }
 
-/* Some calls return the code, others -1 with the code in errno. */
 static int outcome(struct reader *reader, int result)
 {
     reader->work->calls++;
-    if (result != SLURM_ERROR)
-        return result;
-    return errno ? errno : EIO;
+    return slurm_failure(result);
 }
 
 static int read_settings(struct reader *reader)
@@ -55,7 +50,7 @@ static int read_settings(struct reader *reader)
     cluster->enforces_limits = (settings->accounting_storage_enforce & ENFORCES_LIMITS) != 0;
     reader->allocates_cores = settings->select_type_param & ALLOCATES_CORES;
     reader->allocates_sockets = settings->select_type_param & ALLOCATES_SOCKETS;
-    settings_free(settings);
+    compat_free_conf(settings);
     return 0;
 }
 

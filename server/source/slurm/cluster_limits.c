@@ -4,8 +4,6 @@
 #include "server/source/slurm/compat_cluster.h"
 #include "server/source/slurm/operation.h"
 
-#include <errno.h>
-
 #define MEASURE(name) FACTS__MEASURE__##name
 #define PER(name) FACTS__PER__##name
 
@@ -204,8 +202,9 @@ static int read_limits(struct work *work)
     };
     assoc_mgr_info_msg_t *info = NULL;
     work->calls++;
-    if (slurm_load_assoc_mgr_info(&request, &info) != SLURM_SUCCESS || !info)
-        return errno ? errno : EIO;
+    int error = slurm_failure(slurm_load_assoc_mgr_info(&request, &info));
+    if (error || !info)
+        return error;
     g_autoptr(GPtrArray) pool = pool_new();
     struct reader reader = {.work = work, .pool = pool, .info = info};
     Facts__Limits limits = FACTS__LIMITS__INIT;

@@ -2,8 +2,7 @@
 #ifndef SLURM_STATUS_COMPAT_CLUSTER_H
 #define SLURM_STATUS_COMPAT_CLUSTER_H
 
-#include <slurm/slurm.h>
-#include <slurm/slurmdb.h>
+#include "server/source/slurm/compat.h"
 
 /* Bits that every release sends, under names that differ or are not public. */
 #define ALLOCATES_SOCKETS 0x02
@@ -13,7 +12,7 @@
 
 static inline void node_allocation(const node_info_t *node, uint16_t *cpus, uint64_t *memory_mb)
 {
-#if SLURM_VERSION_NUMBER >= SLURM_VERSION_NUM(25, 5, 0)
+#if SLURM_SINCE(25, 5, 0)
     *cpus = node->alloc_cpus;
     *memory_mb = node->alloc_memory;
 #else
@@ -26,19 +25,10 @@ static inline void node_allocation(const node_info_t *node, uint16_t *cpus, uint
 #endif
 }
 
-static inline void settings_free(slurm_conf_t *settings)
-{
-#if SLURM_VERSION_NUMBER >= SLURM_VERSION_NUM(26, 5, 0)
-    slurm_free_conf(settings);
-#else
-    slurm_free_ctl_conf(settings);
-#endif
-}
-
 /* Running seconds by TRES of one user or account in a QOS, or NULL. */
 static inline const uint64_t *used_run_seconds(const slurmdb_used_limits_t *used)
 {
-#if SLURM_VERSION_NUMBER >= SLURM_VERSION_NUM(24, 11, 0)
+#if SLURM_SINCE(24, 11, 0)
     return used->tres_run_secs;
 #else
     (void)used;
