@@ -42,7 +42,7 @@ static unsigned main_obstacle(unsigned obstacles)
 {
     unsigned beyond_memory = obstacles & ~((1U << SHARE_GRES) - 1);
     if (beyond_memory)
-        return 1U << g_bit_nth_msf(beyond_memory, -1);
+        return 0x80000000U >> __builtin_clz(beyond_memory);
     return obstacles & -obstacles;
 }
 
