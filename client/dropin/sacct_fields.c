@@ -212,6 +212,14 @@ static const char *format_resources(const struct sacct_line *line,
     return list;
 }
 
+/* When a job's end reaches slurmdbd before its start, its record lacks what was asked for. */
+static const PB(AccountedJob) *whole_record(const struct sacct_line *line)
+{
+    if (!line->job->n_requested)
+        dropin_pass_on("the record of job %s is incomplete", line->job->id);
+    return line->job;
+}
+
 static const char *time_limit_as(const struct sacct_line *line, bool raw)
 {
     uint32_t minutes = OF_LINE(line, time_limit_minutes);
@@ -221,7 +229,7 @@ static const char *time_limit_as(const struct sacct_line *line, bool raw)
         return format_duration(line->cell, minutes * INT64_C(60));
     if (line->step)
         return "";
-    return line->job->partition_time_limit ? "Partition_Limit" : "UNLIMITED";
+    return whole_record(line)->partition_time_limit ? "Partition_Limit" : "UNLIMITED";
 }
 
 static const char *start(const struct sacct_line *line)
@@ -289,7 +297,7 @@ TEXT_FIELD(system_cpu, format_cpu_time(line, usage(line)->system_cpu_us))
 TEXT_FIELD(time_limit, time_limit_as(line, false))
 TEXT_FIELD(raw_time_limit, time_limit_as(line, true))
 TEXT_FIELD(total_cpu, format_cpu_time(line, usage(line)->user_cpu_us + usage(line)->system_cpu_us))
-NUMBER_FIELD(uid, line->job->uid)
+NUMBER_FIELD(uid, whole_record(line)->uid)
 TEXT_FIELD(user, line->job->user)
 TEXT_FIELD(user_cpu, format_cpu_time(line, usage(line)->user_cpu_us))
 TEXT_FIELD(wckey, line->job->wckey)

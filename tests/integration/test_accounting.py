@@ -81,6 +81,7 @@ def test_private_records_stay_private_though_they_are_in_memory(cluster, proxy, 
     cluster.add_account("lab", users[0], users[1])
     job = cluster.sbatch("-Jprivate", script="true", user=users[0])
     cluster.wait_accounted(job, "COMPLETED")
+    wait_for(lambda: ids(api.call(GET, names=["private"], start_time=LONG_AGO)))
     requests = [{"ids": [job]}, {"names": ["private"], "start_time": LONG_AGO}]
     for user, expected in [(users[0], [job]), (users[1], [])]:
         with Api(proxy, user) as theirs:
@@ -89,11 +90,20 @@ def test_private_records_stay_private_though_they_are_in_memory(cluster, proxy, 
                 assert ids(theirs.call(GET, **request)) == expected
 
 
+def test_a_record_that_lacks_its_uid_belongs_to_its_association(cluster, proxy, users):
+    cluster.add_account("early", users[2])
+    association = cluster.out("sacctmgr", "-nP", "show", "assoc", f"user={users[2]}", "format=id")
+    row = rows.job_row(20001, LONG_AGO, 0, 0, LONG_AGO, id_assoc=int(association), account="early")
+    rows.insert_jobs(cluster, [row])
+    with Api(proxy, users[2]) as theirs:
+        assert [job.uid for job in theirs.call(GET, ids=["20001"]).jobs] == [users[2].uid]
+
+
 def test_a_name_with_quotes_is_only_a_name(cluster, api):
     name = 'it\'s \\ "x"'
     job = cluster.sbatch("-J", name, script="true")
     cluster.wait_accounted(job, "COMPLETED")
-    assert ids(api.call(GET, names=[name], start_time=LONG_AGO)) == [job]
+    assert wait_for(lambda: ids(api.call(GET, names=[name], start_time=LONG_AGO))) == [job]
 
 
 @pytest.mark.parametrize(

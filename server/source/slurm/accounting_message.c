@@ -5,6 +5,7 @@
 #include "server/source/slurm/compat_accounting.h"
 #include "slurmstatus/v1/accounting.pb-c.h"
 
+#include <pwd.h>
 #include <sys/wait.h>
 
 /* Slurm gives these resources the same numbers everywhere. */
@@ -278,7 +279,7 @@ static void describe_steps(struct builder *builder, struct xlist *steps, PB(Acco
 struct taskset *taskset_of_mask(const char *mask)
 {
     struct taskset *tasks = taskset_new();
-    const char *digits = g_str_has_prefix(mask, "0x") ? mask + strlen("0x") : "";
+    const char *digits = mask && g_str_has_prefix(mask, "0x") ? mask + strlen("0x") : "";
     size_t count = strlen(digits);
     for (uint32_t task = 0; task < count * 4 && task <= JOB_TASK_MAX; task++) {
         if (MAX(g_ascii_xdigit_value(digits[count - 1 - task / 4]), 0) >> task % 4 & 1)
@@ -337,12 +338,20 @@ static void describe_course(struct builder *builder, const slurmdb_job_rec_t *re
     job->suspended_seconds = record->suspended;
 }
 
+uint32_t accounted_owner(const slurmdb_job_rec_t *record)
+{
+    if (record->uid != 0 || !record->user || strcmp(record->user, "root") == 0)
+        return record->uid;
+    const struct passwd *entry = getpwnam(record->user);
+    return entry ? entry->pw_uid : 0;
+}
+
 static void describe_request(struct builder *builder, const slurmdb_job_rec_t *record,
                              PB(AccountedJob) *job)
 {
     job->name = text(builder, record->jobname);
     job->user = text(builder, record->user ? record->user : user_name(record->uid));
-    job->uid = record->uid;
+    job->uid = accounted_owner(record);
     job->group = text(builder, group_name(record->gid));
     job->gid = record->gid;
     job->account = text(builder, record->account);

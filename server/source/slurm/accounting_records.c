@@ -1,7 +1,7 @@
 /* The operation `accounting_records`: a GetAccountingRequest in, GetAccountingResponse.jobs out. */
 #include "proto/job_id.h"
-#include "server/source/slurm/accounting_message.h"
 #include "server/source/slurm/accounting.h"
+#include "server/source/slurm/accounting_message.h"
 #include "slurmstatus/v1/accounting.pb-c.h"
 
 /* NULL for no words, which to slurmdbd means any. */
@@ -89,8 +89,13 @@ static int answer(struct work *work, const PB(GetAccountingRequest) *request)
     if (!error)
         error = write_jobs(work, jobs, now);
 
-    struct xlist *lists[] = {jobs, condition.step_list, condition.jobname_list, condition.userid_list,
-                             condition.acct_list, condition.partition_list, condition.state_list};
+    struct xlist *lists[] = {jobs,
+                             condition.step_list,
+                             condition.jobname_list,
+                             condition.userid_list,
+                             condition.acct_list,
+                             condition.partition_list,
+                             condition.state_list};
     for (size_t i = 0; i < G_N_ELEMENTS(lists); i++)
         g_clear_pointer(&lists[i], slurm_list_destroy);
     return error;
