@@ -27,16 +27,22 @@ static void recount(struct access *access, struct caller *caller)
     usec_t *next = caller ? &caller->next_recount : &access->next_recount;
     if (clock_now() < *next)
         return;
+    unsigned open = 0, closed = 0;
     for (unsigned fd = 0; fd < access->connections->len; fd++) {
         struct connection *connection = &g_array_index(access->connections, struct connection, fd);
-        if (connection->caller && (!caller || connection->caller == caller) &&
-            socket_inode(fd) != connection->inode) {
+        if (!connection->caller || (caller && connection->caller != caller))
+            continue;
+        if (socket_inode(fd) == connection->inode) {
+            open++;
+        } else {
+            closed++;
             pthread_mutex_lock(&access->lock);
             forget(access, connection);
             pthread_mutex_unlock(&access->lock);
         }
     }
-    *next = clock_now() + RECOUNT_PAUSE;
+    if (closed * 8 < open)
+        *next = clock_now() + RECOUNT_PAUSE;
 }
 
 const char *access_admit_connection(struct access *access, uid_t uid, int fd)

@@ -207,6 +207,24 @@ X509 *authority_sign(const struct authority *authority, EVP_PKEY *key, const cha
     return NULL;
 }
 
+static X509 *self_sign(EVP_PKEY *key, const char *name)
+{
+    g_autoptr(X509) ca = draft_certificate(key, name, 10 * YEAR_SECONDS);
+    bool made = ca && X509_set_issuer_name(ca, X509_get_subject_name(ca)) &&
+                extend(ca, ca, NID_basic_constraints, "critical,CA:TRUE,pathlen:0") &&
+                extend(ca, ca, NID_key_usage, "critical,keyCertSign") &&
+                X509_sign(ca, key, EVP_sha256());
+    return made ? g_steal_pointer(&ca) : NULL;
+}
+
+char *pki_barren_ca_pem(void)
+{
+    g_autoptr(EVP_PKEY) key = pki_new_key(EVP_PKEY_EC);
+    g_autoptr(X509) ca = self_sign(key, "slurm-statusd takes no client certificates");
+    assert(ca);
+    return pki_certificate_pem(ca);
+}
+
 bool authority_renew(struct authority *authority, const char *state_dir, GError **error)
 {
     X509 *old = authority->certificate;
@@ -216,11 +234,8 @@ bool authority_renew(struct authority *authority, const char *state_dir, GError 
     g_autofree char *name = old ? pki_common_name(old) : NULL;
     if (!name)
         name = g_strdup_printf("slurm-statusd CA %08x", g_random_int());
-    g_autoptr(X509) fresh = draft_certificate(authority->key, name, 10 * YEAR_SECONDS);
-    if (!fresh || !X509_set_issuer_name(fresh, X509_get_subject_name(fresh)) ||
-        !extend(fresh, fresh, NID_basic_constraints, "critical,CA:TRUE,pathlen:0") ||
-        !extend(fresh, fresh, NID_key_usage, "critical,keyCertSign") ||
-        !X509_sign(fresh, authority->key, EVP_sha256()))
+    g_autoptr(X509) fresh = self_sign(authority->key, name);
+    if (!fresh)
         return fail_to_sign(error, name);
     g_autofree char *path = g_build_filename(state_dir, "ca.pem", NULL);
     g_autofree char *pem = pki_certificate_pem(fresh);

@@ -35,6 +35,9 @@ EVP_PKEY *pki_keep_key(const char *path, int type, GError **error);
 /* Replaces the file in one step. `mode` applies whatever the umask. */
 bool pki_write(const char *path, const char *text, mode_t mode, GError **error);
 
+/* A CA whose key is thrown away, for TLS libraries that cannot be told to trust nobody. */
+char *pki_barren_ca_pem(void);
+
 /* The CA that lives in the state folder, as ca.pem and ca.key. */
 struct authority {
     X509 *certificate;

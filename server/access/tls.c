@@ -15,6 +15,7 @@ struct tls {
     const char *state_dir;
     struct authority authority; /* empty if the server's certificate is given */
     char **hosts;
+    char *barren_ca;
     int64_t renew_at;
     unsigned ticks;
     char *last_complaint;
@@ -171,7 +172,11 @@ static bool assemble(struct tls *tls, struct tls_identity *identity, GError **er
     if (!identity->client_ca) {
         /* Beside a given certificate there is a CA only if --issue-cert has made one. */
         g_autofree char *path = g_build_filename(tls->state_dir, "ca.pem", NULL);
-        g_file_get_contents(path, &identity->client_ca, NULL, NULL);
+        g_autoptr(X509) ca = read_certificate(path, &identity->client_ca, NULL);
+        if (!ca) {
+            g_free(identity->client_ca);
+            identity->client_ca = g_strdup(tls->barren_ca);
+        }
     }
     return true;
 }
@@ -204,7 +209,9 @@ struct tls *tls_open(const struct service *service, GError **error)
     tls->state_dir = service->state_dir;
     tls->served = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     bool given = access_settings.tls_cert || access_settings.tls_key;
-    if (!given)
+    if (given)
+        tls->barren_ca = pki_barren_ca_pem();
+    else
         tls->hosts = host_names(service->listen);
     if ((given || authority_open(&tls->authority, tls->state_dir, error)) && update(tls, error))
         return tls;
@@ -218,6 +225,7 @@ void tls_close(struct tls *tls)
     tls_identity_clear(&tls->identity);
     g_hash_table_unref(tls->served);
     g_strfreev(tls->hosts);
+    g_free(tls->barren_ca);
     g_free(tls->last_complaint);
     g_free(tls);
 }
