@@ -34,6 +34,9 @@ _SCRIPTS = {
 class Submission:
     id: str
     jobs: tuple[str, ...]  # Its tasks, or just itself.
+    # Without the task that is cancelled at once. If that comes before any proxy has seen the
+    # array, nothing shows that the task ever existed.
+    surviving: tuple[str, ...]
 
 
 class Workload:
@@ -59,7 +62,8 @@ class Workload:
             job = self.cluster.sbatch(*options, script=_SCRIPTS[kind])
         except RuntimeError:
             return None
-        submission = Submission(job, tuple(f"{job}_{i + 1}" for i in range(tasks)) or (job,))
+        jobs = tuple(f"{job}_{i + 1}" for i in range(tasks)) or (job,)
+        submission = Submission(job, jobs, tuple(j for j in jobs if j != f"{job}_{victim}"))
         self.submissions.append(submission)
         if victim <= tasks:
             self._cancel(f"{job}_{victim}")

@@ -1,0 +1,95 @@
+"""Promise 2, absence is proven, and promise 5, every answer gives its age."""
+
+import time
+
+import pytest
+
+from cluster import Proxy, wait_for
+from cluster.api import Api, Outcome, State
+
+pytestmark = pytest.mark.slurm_versions
+
+
+def by_get(api, job):
+    return api.result(job).outcome == Outcome.FOUND
+
+
+def by_list(api, job):
+    return job in api.listed(mine=True)
+
+
+def by_watch_of_id(api, job):
+    watch = api.watch(job).synced()
+    watch.close()
+    return {result.outcome for result in watch.results(job)} == {Outcome.FOUND}
+
+
+def by_watch_of_filter(api, job):
+    watch = api.watch(filter={"mine": True}).synced()
+    watch.close()
+    snapshot = watch.messages[: watch.events().index("synced")]
+    return any(result.key == job for message in snapshot for result in message.changes.results)
+
+
+WAYS = [by_get, by_list, by_watch_of_id, by_watch_of_filter]
+
+
+def test_200_jobs_are_each_found_the_moment_sbatch_returns(cluster, api):
+    for round_ in range(200):
+        job, finds = cluster.sbatch("--hold"), WAYS[round_ % len(WAYS)]
+        assert finds(api, job), f"{finds.__name__} missed job {job}"
+
+
+@pytest.mark.parametrize("finds", WAYS)
+def test_a_remembered_miss_does_not_hide_the_job_that_takes_its_id(cluster, api, finds):
+    upcoming = str(int(cluster.sbatch("--hold")) + 1)
+    assert api.result(upcoming).outcome == Outcome.NOT_FOUND
+    assert cluster.sbatch("--hold") == upcoming
+    assert finds(api, upcoming)
+
+
+@pytest.mark.parametrize("finds", WAYS)
+def test_ids_used_up_by_rejected_submissions_hide_nothing(cluster, api, finds):
+    api.listed()
+    for _ in range(5):
+        assert cluster.run("sbatch", "--test-only", "--wrap=true", check=False).stderr
+    assert finds(api, cluster.sbatch("--hold"))
+
+
+def test_the_age_is_never_less_than_the_real_one(cluster, api):
+    for _ in range(10):
+        job = cluster.sbatch("--hold")
+        api.job(job)
+        cluster.run("scancel", job)
+        changed = time.monotonic()
+        while True:
+            asked = time.monotonic()
+            response = api.get(job, max_age={"ms": 300})
+            if response.results[0].job.state == State.CANCELLED:
+                break
+            assert response.freshness.age_ms + 2 >= (asked - changed) * 1000
+            assert response.freshness.stale or asked - changed <= 0.302
+            time.sleep(0.05)
+
+
+def test_max_age_zero_sees_a_change_that_a_long_max_age_may_not(cluster, api):
+    job = cluster.sbatch("--hold", "--job-name=before")
+    assert api.job(job).name == "before"
+    cluster.run("scontrol", "update", f"job={job}", "name=after")
+    assert not api.get(job, max_age={"ms": 600_000}).freshness.stale
+    assert api.job(job).name == "after"
+
+
+def test_an_answer_says_so_when_the_budget_cannot_buy_the_age_asked_for(cluster):
+    jobs = [cluster.sbatch("--hold") for _ in range(20)]
+    with Proxy(cluster, "--budget=1") as poor, Api(poor) as api:
+        api.get(*jobs)
+
+        def stale_answer():
+            response = api.get(*jobs, max_age={"ms": 1})
+            assert {result.job.state for result in response.results} == {State.PENDING}
+            return response.freshness.stale and response.freshness
+
+        freshness = wait_for(stale_answer)
+        assert freshness.age_ms >= 1
+        assert not freshness.controller_error

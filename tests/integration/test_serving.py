@@ -1,0 +1,134 @@
+"""How the daemon is reached and run: TLS, grpcurl, site-wide and personal."""
+
+import json
+import re
+import subprocess
+import time
+from pathlib import Path
+
+import grpc
+import pytest
+
+from cluster import Proxy, program, wait_for
+from cluster.api import Api, Outcome, State, method
+
+
+def grpcurl(proxy, *arguments):
+    cert, key = proxy.certificate()
+    *options, target = arguments
+    tls = ["-max-time=90", f"-cacert={proxy.ca}", f"-cert={cert}", f"-key={key}"]
+    return ["grpcurl", *tls, *options, proxy.tls_address, target]
+
+
+def test_grpcurl_finds_the_services_and_gets_a_job_with_no_proto_file(cluster, proxy):
+    assert "slurmstatus.v1.JobService" in cluster.out(*grpcurl(proxy, "list")).split()
+    health = cluster.out(*grpcurl(proxy, "grpc.health.v1.Health/Check"))
+    assert json.loads(health) == {"status": "SERVING"}
+
+    job = cluster.sbatch("--hold")
+    request = json.dumps({"ids": [job]})
+    reply = cluster.out(*grpcurl(proxy, "-d", request, "slurmstatus.v1.JobService/GetJobs"))
+    assert json.loads(reply)["results"][0]["job"]["state"] == "JOB_STATE_PENDING"
+
+
+def test_grpcurl_watches_a_job_to_its_end(cluster, proxy):
+    job = cluster.sbatch_gated()
+    request = json.dumps({"ids": [job]})
+    command = grpcurl(proxy, "-d", request, "slurmstatus.v1.JobService/WatchJobs")
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as client:
+        try:
+            assert any('"synced"' in line for line in client.stdout)
+            cluster.open_gate(job)
+            assert any("JOB_STATE_COMPLETED" in line for line in client.stdout)
+        finally:
+            client.kill()
+
+
+def test_tcp_answers_nobody_without_tls_and_an_identity(cluster, proxy):
+    request = {"ids": [cluster.sbatch("--hold")]}
+    with Proxy(cluster) as stranger:
+        cert, key = (path.read_bytes() for path in stranger.certificate())
+    ca = proxy.ca.read_bytes()
+    for channel in (
+        grpc.insecure_channel(proxy.tls_address),
+        grpc.secure_channel(proxy.tls_address, grpc.ssl_channel_credentials(ca)),
+        grpc.secure_channel(proxy.tls_address, grpc.ssl_channel_credentials(ca, key, cert)),
+    ):
+        with channel, pytest.raises(grpc.RpcError) as refusal:
+            method(channel, "JobService.GetJobs")(request, timeout=90)
+        assert refusal.value.code() in (
+            grpc.StatusCode.UNAVAILABLE,
+            grpc.StatusCode.UNAUTHENTICATED,
+        )
+
+
+def test_the_caller_is_known_from_the_kernel_or_the_certificate(proxy, api, users):
+    assert api.status().caller == "root"
+    assert proxy.json("status", user=users[0])[0]["caller"] == users[0].name
+    with Api(proxy, users[1]) as remote:
+        assert remote.status().caller == users[1].name
+
+
+@pytest.mark.usefixtures("users")
+def test_under_root_the_process_that_faces_clients_is_unprivileged(proxy, api):
+    assert api.status().mode == "site"
+    lines = Path(f"/proc/{proxy.pid}/status").read_text().splitlines()
+    status = {name: value.split() for name, _, value in (line.partition(":") for line in lines)}
+    assert "0" not in status["Uid"] + status["Gid"] + status["Groups"]
+    assert int(status["CapEff"][0], 16) == 0
+
+
+def test_a_personal_proxy_serves_its_owner_their_own_jobs(cluster, users):
+    owner, other = users[:2]
+    own, foreign = (cluster.sbatch("--hold", user=user) for user in (owner, other))
+    with Proxy(cluster, user=owner) as proxy, Api(proxy, owner) as api:
+        assert api.status().mode == "personal"
+        assert api.listed() == [own]
+        assert api.result(foreign).outcome == Outcome.NOT_FOUND
+        assert proxy.json("get", own, user=owner)[0]["state"] == "PENDING"
+        assert proxy.statusctl("get", own, "--timeout=1", user=other).returncode != 0
+
+
+def test_a_personal_proxy_calls_once_a_second_at_most_and_never_when_idle(cluster, users):
+    owner = users[2]
+    job = cluster.sbatch("--hold", user=owner)
+
+    def calls():
+        return int(re.search(rf"\s{owner} +\( *\d+\) count:(\d+)", cluster.out("sdiag"))[1])
+
+    def calls_stop():
+        before = calls()
+        time.sleep(4)
+        return calls() == before
+
+    with Proxy(cluster, user=owner) as proxy, Api(proxy, owner) as api:
+        api.job(job)
+        started, before = time.monotonic(), calls()
+        while time.monotonic() < started + 4:
+            assert api.job(job).state == State.PENDING
+            assert job in api.listed()
+        assert 0 < calls() - before <= time.monotonic() - started + 2
+        wait_for(calls_stop)
+
+
+@pytest.mark.parametrize(
+    ("flags", "named"),
+    [(["--no-such-flag"], "no-such-flag"), (["--config", "typo.conf"], "sokcet")],
+)
+def test_an_unknown_flag_or_key_is_named(cluster, flags, named):
+    (cluster.work_dir / "typo.conf").write_text("[statusd]\nsokcet = /nowhere\n")
+    private = ["--socket", cluster.dir / "s.sock", "--state-dir", cluster.dir / "s"]
+    done = cluster.run(program("bin/slurm-statusd"), *private, *flags, check=False)
+    assert done.returncode == 2
+    assert named in done.stderr
+
+
+def test_pages_cover_a_list_exactly_once(cluster, api):
+    jobs = [cluster.sbatch("--hold", "--job-name=paged") for _ in range(10)]
+    request, seen = {"filter": {"names": ["paged"]}, "page_size": 3, "fields": ["name"]}, []
+    for _ in range(4):
+        page = api.call("JobService.ListJobs", **request)
+        request["page_token"] = page.next_page_token
+        seen += page.jobs
+    assert not page.next_page_token
+    assert [(job.id, job.name, job.user) for job in seen] == [(job, "paged", "") for job in jobs]
