@@ -47,7 +47,7 @@ def job_row(job_id, submit, eligible, start, end, **columns):
 
 def insert_jobs(cluster: Cluster, rows) -> None:
     table = f"{cluster.name}_job_table"
-    first = 10**6 + int(sql(cluster, f"SELECT count(*) FROM {table}"))
+    first = 1000 + int(sql(cluster, f"SELECT coalesce(max(job_db_inx), 0) FROM {table}"))
     names = ", ".join(f"`{name}`" for name in rows[0])
     values = ", ".join(
         f"({first + i}, {', '.join(_literal(row[name]) for name in rows[0])})"
