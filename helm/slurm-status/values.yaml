@@ -70,7 +70,7 @@ networkPolicy:
   enabled: true
   # Peers that may reach the relays. Default: any, since every call needs an identity.
   clients: []
-  # Peers that may reach the HTTP port of all pods. Default: none.
+  # Peers that may reach the HTTPS port of all pods. Default: none.
   http: []
 
 serviceMonitor:

@@ -72,14 +72,14 @@ spec:
         - {name: http, containerPort: 7480}
       # The kubelet's own gRPC probe cannot speak TLS.
       startupProbe:
-        httpGet: {path: /healthz, port: http}
+        httpGet: {path: /healthz, port: http, scheme: HTTPS}
         periodSeconds: 2
         failureThreshold: 90
       livenessProbe:
-        httpGet: {path: /healthz, port: http}
+        httpGet: {path: /healthz, port: http, scheme: HTTPS}
         timeoutSeconds: 5
       readinessProbe:
-        httpGet: {path: /readyz, port: http}
+        httpGet: {path: /readyz, port: http, scheme: HTTPS}
         periodSeconds: 2
         timeoutSeconds: 5
       resources: {{ toJson $own.resources }}
