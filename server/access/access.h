@@ -12,6 +12,7 @@ struct view {
     const char *user;
     bool is_operator;   /* root, SlurmUser, or AdminLevel Operator and above */
     bool sees_all_jobs; /* view_sees() is true of every job */
+    bool sees_all_held; /* ... of every job that the controller holds */
     bool sees_own_only; /* view_sees() is true of the caller's own jobs and no others */
     bool may_relay;     /* enrolled to mirror everyone's jobs */
     /* The rules or the caller's groups could not be loaded, so the view may be narrower than

@@ -219,6 +219,7 @@ const struct view *view_new(const struct rules *rules, const struct person *pers
     else if (role != ROLE_OWNER)
         grant_everything(self);
     view->sees_all_jobs = self->controller.all && self->accounting.all;
+    view->sees_all_held = self->controller.all;
     view->sees_own_only = is_empty(&self->controller) && is_empty(&self->accounting);
     view->fingerprint = fingerprint(self);
     return view;
