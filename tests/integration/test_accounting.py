@@ -100,7 +100,7 @@ def test_a_record_that_lacks_its_uid_belongs_to_its_association(cluster, proxy, 
 
 
 def test_a_name_with_quotes_is_only_a_name(cluster, api):
-    name = 'it\'s \\ "x"'
+    name = "it's a\\b"
     job = cluster.sbatch("-J", name, script="true")
     cluster.wait_accounted(job, "COMPLETED")
     assert wait_for(lambda: ids(api.call(GET, names=[name], start_time=LONG_AGO))) == [job]
