@@ -1,7 +1,3 @@
-if(NOT TARGET client)
-  return()
-endif()
-
 # squeue*.c, sacct*.c and scontrol*.c each make one program; the other files are shared.
 file(GLOB shared CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *.c)
 list(FILTER shared EXCLUDE REGEX "^(squeue|sacct|scontrol)")

@@ -110,6 +110,7 @@ static void add_page(struct job_list *list, const PB(ListJobsResponse) *page)
         PB(Job) *job = page->jobs[i];
 
         restore_text(job);
+        job->tasks = tasks_respelt(job->tasks);
         list->items[list->count++] = (struct listed_job){
             .job = job,
             .position = job->job_id,

@@ -10,6 +10,10 @@
 #define SMALLEST_BUFFER 8
 #define LARGEST_BUFFER 4096
 
+/* Slurm writes a shorter progression out. */
+#define STEP_TASKS_MIN 6
+#define STEP_SPAN_MIN 11
+
 size_t tasks_length_limit(void)
 {
     const char *setting = getenv("SLURM_BITSTR_LEN");
@@ -94,4 +98,31 @@ char *task_set_format(struct task_set *set)
             at += sprintf(at, "-%u", set->tasks[i]);
     }
     return text;
+}
+
+static uint32_t common_step(const struct task_set *set)
+{
+    uint32_t step = set->tasks[1] - set->tasks[0];
+
+    for (size_t i = 2; i < set->count; i++) {
+        if (set->tasks[i] - set->tasks[i - 1] != step)
+            return 0;
+    }
+    return step;
+}
+
+char *tasks_respelt(char *tasks)
+{
+    struct task_set set = {0};
+
+    if (!strpbrk(tasks, ",:"))
+        return tasks;
+    task_set_add_list(&set, tasks);
+    uint32_t step = set.count >= STEP_TASKS_MIN ? common_step(&set) : 0;
+    if (step > 1 && set.tasks[set.count - 1] - set.tasks[0] >= STEP_SPAN_MIN)
+        tasks = dropin_format("%u-%u:%u", set.tasks[0], set.tasks[set.count - 1], step);
+    else
+        tasks = task_set_format(&set);
+    free(set.tasks);
+    return tasks;
 }

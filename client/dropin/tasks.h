@@ -4,6 +4,9 @@
 
 #include "proto/job_id.h"
 
+/* The list as Slurm spells it: with a step only if the whole of it is one long progression. */
+char *tasks_respelt(char *tasks);
+
 /* A range's list, cut to SLURM_BITSTR_LEN with dots, and its throttle if any. */
 const char *tasks_abridged(const char *tasks, uint32_t throttle);
 

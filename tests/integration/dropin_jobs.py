@@ -50,6 +50,9 @@ HELD = {
     "two-partitions": "-p main,aside",
     "array": "--array=0-99%3 -o %A-%a.out",
     "stepped": "--array=1-99:7",
+    "few-steps": "--array=1-41:10",
+    "narrow-steps": "--array=1-11:2",
+    "just-stepped": "--array=1-16:3%2",
     "ragged": "--array=" + ",".join(str(n * n) for n in range(40)),
 }
 
