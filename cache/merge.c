@@ -391,11 +391,12 @@ void store_recall(struct store *store, struct span packed, usec_t now)
 
 void merge_mirrored(struct store *store, const struct batch_family *mirrored)
 {
+    struct family *family = store_family(store, mirrored->id);
+    /* A relay has no use for the digest, and keeps the origin's `born` there. */
+    if (family && family->digest != mirrored->born)
+        store_supersede(store, g_steal_pointer(&family));
     if (!mirrored->count)
         return;
-    struct family *family = store_family(store, mirrored->id);
-    if (family && family->digest != mirrored->born && !is_same_job(family, mirrored))
-        store_supersede(store, g_steal_pointer(&family));
     if (!family) {
         family = store_add_family(store, mirrored->id, mirrored->records[0].packed);
         family->recalled = mirrored->marks & BATCH_RECALLED;

@@ -22,11 +22,11 @@ static void assess_ref(const struct store *store, const struct need *need, struc
     struct finding finding;
     look_up(store, &need->refs[open->index], &need->viewpoint, &finding);
     bool unconfirmed = finding.family && finding.verified < need->viewpoint.since;
+    bool doubted = need->confirm_all || (need->confirm_finals && finding.final);
     /* Where only the controller's view counts, a purged job is an absent one. */
-    if (unconfirmed && ((need->confirm_finals && finding.final) ||
-                        (need->controller_only && !finding.family->held)))
+    if (unconfirmed && (doubted || (need->controller_only && !finding.family->held)))
         finding.lacks |= LACK_PROOF;
-    open->confirming = unconfirmed && need->confirm_finals && finding.final && finding.family->held;
+    open->confirming = unconfirmed && doubted && finding.family->held;
     open->lacks = (uint16_t)(finding.lacks & (need->controller_only ? ~LACK_ACCOUNTING : ~0));
     finding_clear(&finding);
 }

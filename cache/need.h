@@ -23,6 +23,7 @@ struct need {
     size_t user_count;
     bool all_jobs;
     bool confirm_finals;            /* a final state counts as unproven until it is confirmed */
+    bool confirm_all;               /* so does any state */
     bool controller_only;           /* accounting is not asked */
     void (*met)(struct need *need); /* or given up on: see `lacks` */
 
@@ -32,6 +33,8 @@ struct need {
     bool outbid;          /* the budget cannot buy its freshness soon */
     usec_t added;
     GList link;
+    uint64_t ticket; /* on a relay: of its wish at the origin, while that is open */
+    usec_t retry;    /* and when it may wish again */
 };
 
 struct open_ref {

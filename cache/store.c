@@ -356,6 +356,17 @@ void store_supersede(struct store *store, struct family *family)
     forget(store, family);
 }
 
+void store_empty(struct store *store)
+{
+    g_autoptr(GList) families = g_hash_table_get_values(store->families);
+    for (GList *link = families; link; link = link->next)
+        forget(store, link->data);
+    g_hash_table_remove_all(store->owners);
+    g_hash_table_remove_all(store->misses);
+    g_queue_clear(&store->miss_order);
+    store->proved = store->verified = store->loaded = 0;
+}
+
 static bool is_watched(const struct store *store, const struct family *family)
 {
     for (uint32_t i = 0; i < family->count; i++)

@@ -85,6 +85,9 @@ void store_commit(struct store *store, struct family *family);
 /* Announces a change to the family itself, such as no longer being partial. */
 void store_touch(struct store *store, struct family *family);
 
+/* Forgets every job and every time. */
+void store_empty(struct store *store);
+
 /* Forgets the oldest purged families and misses that are over the limit and unwatched. */
 void store_trim(struct store *store);
 

@@ -10,11 +10,11 @@
 
 struct backend {
     bool (*prepare)(struct source *source, GError **error);
-    bool (*start)(struct source *source, GError **error);
+    void (*start)(struct source *source); /* optional */
     /* Starts whatever calls are due, and lowers `*wake` to when more may be. */
     void (*advance)(struct source *source, usec_t now, usec_t *wake);
     void (*want)(struct source *source, uint32_t id);
-    void (*reload)(struct source *source);
+    void (*reload)(struct source *source); /* optional */
     void (*stop)(struct source *source);
 };
 

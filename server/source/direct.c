@@ -278,11 +278,6 @@ static bool prepare(struct source *source, GError **error)
     return settings.personal || (direct->hints = hints_open(service, direct->planner, error));
 }
 
-static bool start(struct source *source G_GNUC_UNUSED, GError **error G_GNUC_UNUSED)
-{
-    return true;
-}
-
 static void reload(struct source *source)
 {
     struct direct *direct = source->state;
@@ -304,4 +299,5 @@ static void stop(struct source *source)
     g_free(direct);
 }
 
-const struct backend direct_backend = {prepare, start, advance, want, reload, stop};
+const struct backend direct_backend = {
+    .prepare = prepare, .advance = advance, .want = want, .reload = reload, .stop = stop};

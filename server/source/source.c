@@ -149,7 +149,7 @@ static bool prepare(struct service *service, GError **error)
     struct source *source = service->source = g_new0(struct source, 1);
     service->store = store_new(&service->cluster, (size_t)remembered_jobs);
     source->service = service;
-    source->backend = &direct_backend;
+    source->backend = service->mode == MODE_RELAY ? &relay_backend : &direct_backend;
     source->waiting.store = service->store;
     source->memos = memos_new();
     source->turn = evtimer_new(service->loop, on_turn, source);
@@ -159,15 +159,18 @@ static bool prepare(struct service *service, GError **error)
     return source->backend->prepare(source, error);
 }
 
-static bool start(struct service *service, GError **error)
+static bool start(struct service *service, GError **error G_GNUC_UNUSED)
 {
     source_wake(service);
-    return service->source->backend->start(service->source, error);
+    if (service->source->backend->start)
+        service->source->backend->start(service->source);
+    return true;
 }
 
 static void reload(struct service *service)
 {
-    service->source->backend->reload(service->source);
+    if (service->source->backend->reload)
+        service->source->backend->reload(service->source);
 }
 
 static void stop(struct service *service)

@@ -1,19 +1,8 @@
 /* Operations that look up jobs which the controller has purged. */
 #include "cache/family.h"
 #include "server/source/slurm/accounting.h"
+#include "server/source/slurm/accounting_message.h"
 #include "server/source/slurm/records.h"
-
-/* A row lists pending tasks as a hexadecimal mask. */
-static struct taskset *tasks_of(const char *mask)
-{
-    struct taskset *tasks = taskset_new();
-    const char *digits = mask && g_str_has_prefix(mask, "0x") ? mask + 2 : "";
-    size_t count = strlen(digits);
-    for (size_t bit = 0; bit < count * 4; bit++)
-        if (MAX(g_ascii_xdigit_value(digits[count - 1 - bit / 4]), 0) >> bit % 4 & 1)
-            taskset_add(tasks, (uint32_t)bit);
-    return tasks;
-}
 
 static int64_t time_if_set(time_t time)
 {
@@ -30,8 +19,8 @@ static void write_row(struct work *work, const struct place *place,
     job_describe(&job, &scratch, place, row->state, (uint32_t)row->exitcode, row->derived_ec);
     job.restarts = compat_row_restarts(row);
     job.name = work_text(work, row->jobname);
-    job.user = user_name(row->uid);
-    job.uid = row->uid;
+    job.uid = accounted_owner(row);
+    job.user = user_name(job.uid);
     job.account = work_text(work, row->account);
     job.partition = work_text(work, row->partition);
     job.nodes = work_text(work, g_strcmp0(row->nodes, "None assigned") ? row->nodes : NULL);
@@ -44,7 +33,8 @@ static void write_row(struct work *work, const struct place *place,
         g_snprintf(canceller, sizeof canceller, "%u", row->requid);
         job.cancelled_by = canceller;
     }
-    g_autoptr(TaskSet) tasks = place->part == PART_RANGE ? tasks_of(row->array_task_str) : NULL;
+    g_autoptr(TaskSet) tasks =
+        place->part == PART_RANGE ? taskset_of_mask(row->array_task_str) : NULL;
     record_pack(work, place, &job, tasks);
 }
 
@@ -79,8 +69,8 @@ static void keep_wanted(GArray *places, GHashTable *asked, const JobsRequest *re
     for (guint i = 0; i < all->len; i++) {
         const struct place *place = &g_array_index(all, struct place, i);
         const struct place *model = g_hash_table_lookup(newest, GUINT_TO_POINTER(place->family));
-        uint32_t uid = ((const slurmdb_job_rec_t *)place->record)->uid;
-        if (uid != ((const slurmdb_job_rec_t *)model->record)->uid ||
+        uint32_t uid = accounted_owner(place->record);
+        if (uid != accounted_owner(model->record) ||
             shape_of_kind(place->kind) != shape_of_kind(model->kind) ||
             (request->own_only && uid != request->uid))
             continue;
