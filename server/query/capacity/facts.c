@@ -30,7 +30,7 @@ static struct {
 struct waiter {
     struct service *service;
     uid_t asker;
-    usec_t max_age;
+    enum facts_age age;
     void (*then)(void *);
     void *context;
 };
@@ -207,7 +207,7 @@ static void ask(struct waiter *waiter, const char *operation, size_t records, an
     const struct question question = {
         .daemon = SLURMCTLD,
         .operation = operation,
-        .max_age = MAX(age, waiter->max_age),
+        .max_age = age * waiter->age / 100,
         .asker = waiter->asker,
     };
     source_ask(waiter->service, &question, then, waiter);
@@ -242,11 +242,11 @@ static void cluster_answered(const struct answer *answer, void *context)
     ask(waiter, "limits", facts.limits ? facts.limits->n_associations : 0, limits_answered);
 }
 
-void facts_refresh(struct service *service, uid_t asker, usec_t max_age, void (*then)(void *),
+void facts_refresh(struct service *service, uid_t asker, enum facts_age age, void (*then)(void *),
                    void *context)
 {
     struct waiter *waiter = g_new(struct waiter, 1);
-    *waiter = (struct waiter){service, asker, max_age, then, context};
+    *waiter = (struct waiter){service, asker, age, then, context};
     ask(waiter, "cluster-facts", facts.cluster ? facts.cluster->n_nodes : 0, cluster_answered);
 }
 

@@ -30,9 +30,16 @@ struct facts {
     char error[256];  /* why the last attempt failed, else empty */
 };
 
-/* Brings the facts up to date, as far as Slurm and the budget allow; they may in any case be
- * `max_age` old. Calls `then` exactly once, from the loop or before returning. */
-void facts_refresh(struct service *service, uid_t asker, usec_t max_age, void (*then)(void *),
+/* How old the facts may be, in percent of what suits the cluster's size. */
+enum facts_age {
+    FACTS_RECENT = 10, /* for a caller with reason to think that they have changed */
+    FACTS_USUAL = 100,
+    FACTS_ROUTINE = 200,
+};
+
+/* Brings the facts up to date, as far as Slurm and the budget allow. Calls `then` exactly once,
+ * from the loop or before returning. */
+void facts_refresh(struct service *service, uid_t asker, enum facts_age age, void (*then)(void *),
                    void *context);
 
 const struct facts *facts_now(void);

@@ -242,6 +242,11 @@ const char *cohort_nodes(const struct cohort *cohort)
     return (const char *)cohort->fields.data;
 }
 
+size_t queue_size(void)
+{
+    return g_hash_table_size(filings);
+}
+
 uint32_t queue_running_tasks(const struct family *family)
 {
     const uint32_t *count = g_hash_table_lookup(running_tasks, family);

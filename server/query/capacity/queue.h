@@ -44,6 +44,9 @@ PB(Job) *cohort_unpack(const struct cohort *cohort);
 /* The host list of a running cohort. */
 const char *cohort_nodes(const struct cohort *cohort);
 
+/* How many records there are in all cohorts. */
+size_t queue_size(void);
+
 /* How many tasks of an array hold nodes. */
 uint32_t queue_running_tasks(const struct family *family);
 

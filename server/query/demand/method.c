@@ -159,7 +159,7 @@ static void refreshed_once(struct call *call, bool proven)
     struct asking *asking = call->state;
     asking->proven = proven;
     if (proven)
-        facts_refresh(call->service, call->view->uid, 0, reply, asking);
+        facts_refresh(call->service, call->view->uid, FACTS_USUAL, reply, asking);
     else
         reply(asking);
 }
@@ -226,7 +226,7 @@ static void refreshed_for_round(struct call *call, bool proven)
     struct asking *asking = call->state;
     asking->proven = proven;
     asking->reading_facts = true;
-    facts_refresh(call->service, call->view->uid, MIN_INTERVAL_MS * MSEC / 2, finish_round, asking);
+    facts_refresh(call->service, call->view->uid, FACTS_ROUTINE, finish_round, asking);
 }
 
 static void begin_round(evutil_socket_t unused, short events, void *context)

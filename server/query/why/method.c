@@ -1,5 +1,6 @@
 /* WhyService.ExplainJob. */
 #include "server/module.h"
+#include "server/query/capacity/queue.h"
 #include "server/query/refresh.h"
 #include "server/query/why/inquiry.h"
 
@@ -8,9 +9,14 @@
 #define DEFAULT_NODES 20
 #define MAX_NODES 1000
 
+/* The other jobs are only background, not worth reloading a large queue for at every TTL. */
+#define QUEUE_AGE_PER_JOB ((usec_t)500)
+
 struct asking {
     struct job_ref ref;
-    bool proven;
+    bool proven, queue_proven;
+    PB(MaxAge) queue_age;
+    enum facts_age facts_age;
 };
 
 struct choice {
@@ -95,6 +101,8 @@ static void answer(void *context)
         .answer = PB_INIT(EXPLAIN_JOB_RESPONSE),
     };
     explain(&inquiry);
+    if (!((struct asking *)call->state)->queue_proven && inquiry.answer.cause != CAUSE(NOT_WAITING))
+        add_caveat(&inquiry, "Other jobs could not be read just now, so some may be left out.");
     PB(Freshness) freshness =
         refresh_freshness(call, store_job_verified(inquiry.store, record), request->max_age);
     inquiry.answer.freshness = &freshness;
@@ -104,17 +112,41 @@ static void answer(void *context)
     job_message_free(inquiry.job);
 }
 
+static void queue_refreshed(struct call *call, bool proven)
+{
+    struct asking *asking = call->state;
+    asking->queue_proven = proven;
+    facts_refresh(call->service, call->view->uid, asking->facts_age, answer, call);
+}
+
+static bool is_newer_than_facts(const struct job *record)
+{
+    PB(Job) *job = job_unpack(record);
+    int64_t read_at = (g_get_real_time() - (clock_now() - facts_now()->asked)) / SECOND;
+    bool newer = job->submit_time >= read_at;
+    job_message_free(job);
+    return newer;
+}
+
 static void job_refreshed(struct call *call, bool proven)
 {
-    ((struct asking *)call->state)->proven = proven;
+    const PB(ExplainJobRequest) *request = (const void *)call->request;
+    struct asking *asking = call->state;
+    asking->proven = proven;
     const struct job *record = find_or_fail(call);
     if (!record)
         return;
     bool reachable = !*call->service->cluster.health[SLURMCTLD].error;
-    if (record->state == PB_ENUM(JOB_STATE, PENDING) && reachable)
-        facts_refresh(call->service, call->view->uid, 0, answer, call);
-    else
+    if (record->state != PB_ENUM(JOB_STATE, PENDING) || !reachable) {
         answer(call);
+        return;
+    }
+    usec_t wanted = request->max_age ? request->max_age->ms * MSEC : call->service->ttl;
+    asking->facts_age = !wanted || is_newer_than_facts(record) ? FACTS_RECENT : FACTS_USUAL;
+    asking->queue_age = (PB(MaxAge))PB_INIT(MAX_AGE);
+    asking->queue_age.ms = MAX(wanted, (usec_t)queue_size() * QUEUE_AGE_PER_JOB) / MSEC;
+    refresh(call, &(struct reading){.all_jobs = true, .max_age = &asking->queue_age},
+            queue_refreshed);
 }
 
 static void explain_job(struct call *call)

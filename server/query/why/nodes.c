@@ -28,6 +28,15 @@ static char *say_amount(struct inquiry *inquiry, const struct resource *resource
                resource->unit);
 }
 
+/* `3 CPUs`, `1 GPU` or `500 MB of memory`. */
+static char *say_quantity(struct inquiry *inquiry, const struct resource *resource, uint64_t amount)
+{
+    bool singular = amount == 1 && g_str_has_suffix(resource->noun, "PUs");
+    return SAY(inquiry, "%s %s%.*s", say_amount(inquiry, resource, amount),
+               *resource->unit ? "of " : "", (int)strlen(resource->noun) - singular,
+               resource->noun);
+}
+
 static PB(Evidence) *resource_evidence(struct inquiry *inquiry, const struct survey *survey,
                                        const struct fit *fit, size_t i)
 {
@@ -96,12 +105,12 @@ static const char *say_obstacle(struct inquiry *inquiry, const struct survey *su
     struct resource resource = resource_of(inquiry, survey, i);
     const char *needed = say_amount(inquiry, &resource, fit->need.of[i]);
     const char *capacity = say_amount(inquiry, &resource, fit->capacity.of[i]);
-    const char *noun = *resource.unit ? SAY(inquiry, "of %s", resource.noun) : resource.noun;
     if (fit->lasting & obstacle)
-        return SAY(inquiry, "has %s %s in all, and the job needs %s", capacity, noun, needed);
+        return SAY(inquiry, "has %s in all, and the job needs %s",
+                   say_quantity(inquiry, &resource, fit->capacity.of[i]), needed);
     uint64_t unallocated = less_or_zero(fit->capacity.of[i], fit->allocated.of[i]);
-    return SAY(inquiry, "has %s %s unallocated (%s of %s allocated), and the job needs %s",
-               say_amount(inquiry, &resource, unallocated), noun,
+    return SAY(inquiry, "has %s unallocated (%s of %s allocated), and the job needs %s",
+               say_quantity(inquiry, &resource, unallocated),
                say_number(inquiry, fit->allocated.of[i]), capacity, needed);
 }
 
@@ -156,9 +165,8 @@ static char *advise_on_resource(struct inquiry *inquiry, const struct survey *su
     else if (obstacle_cause(survey, fit, obstacle) == CAUSE(NODES))
         advice = "It needs nodes to itself, so it can start when all their jobs have ended.";
     else if (room && fit->obstacles == obstacle)
-        advice = SAY(inquiry, "With at most %s%s%s it would fit on %s now.",
-                     say_amount(inquiry, &resource, room), *resource.unit ? "" : " ",
-                     *resource.unit ? "" : resource.noun, name);
+        advice = SAY(inquiry, "With at most %s it would fit on %s now.",
+                     say_quantity(inquiry, &resource, room), name);
     uint64_t os_free = fit->node->is->os_free_memory_mb;
     if (i != SHARE_MEMORY || os_free <= room)
         return (char *)advice;
@@ -216,6 +224,17 @@ static int64_t room_time(const struct survey *survey)
     return missing ? MAX(required, g_array_index(times, int64_t, missing - 1)) : required;
 }
 
+static bool memory_binds(const struct survey *survey)
+{
+    for (guint i = 0; i < survey->fits->len; i++) {
+        const struct fit *fit = survey->fits->pdata[i];
+        struct share room = fit_room(fit, !survey->fits_ever);
+        if (!fit->lasting && request_cpus_in(&survey->request, &room) < room.of[SHARE_CPUS])
+            return true;
+    }
+    return false;
+}
+
 /* The nodes that suit the job are too few, or have too few CPUs between them. */
 static void report_total(struct inquiry *inquiry, const struct survey *survey)
 {
@@ -233,7 +252,7 @@ static void report_total(struct inquiry *inquiry, const struct survey *survey)
         finding = add_finding(
             inquiry, CAUSE(CPUS),
             "Not enough CPUs%s: it needs %s, and the nodes that suit it have %s %s.",
-            request->memory_per_cpu ? " with the memory that each needs" : "",
+            memory_binds(survey) ? " with the memory that each needs" : "",
             say_number(inquiry, request->cpus),
             say_number(inquiry, survey->fits_ever ? survey->cpus_now : survey->cpus_ever),
             survey->fits_ever ? "unallocated" : "in all");
@@ -276,9 +295,10 @@ static void report_shortage(struct inquiry *inquiry, const struct survey *survey
     size_t resource = obstacle & OBSTACLE_RESOURCES ? g_bit_nth_lsf(obstacle, -1) : SHARE_CPUS;
     const char *tally = "";
     if (survey->fits->len > 1)
-        tally = SAY(inquiry, " %u of %u nodes %s, and it needs %u.",
+        tally = SAY(inquiry, " Nodes %s: %u of %u; it needs %u.",
+                    lasting ? "that could ever take it" : "with room",
                     lasting ? survey->capable : survey->with_room, survey->fits->len,
-                    lasting ? "could ever take it" : "have room", survey->request.nodes);
+                    survey->request.nodes);
     PB(Finding) *finding =
         add_finding(inquiry, cause, "Not enough %s: %s %s.%s",
                     headline(cause, resource_of(inquiry, survey, resource).noun, lasting),

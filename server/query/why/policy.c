@@ -11,9 +11,8 @@ static void report_excess(struct inquiry *inquiry, const Facts__Partition *parti
         inquiry, CAUSE(PARTITION), "It asks for %s %s, and partition %s has %s=%s.",
         say_number(inquiry, needed), noun, partition->name, setting, say_number(inquiry, limit));
     finding->permanent = true;
-    finding->advice =
-        SAY(inquiry, "Ask for %s %s %s, or use another partition.",
-            needed > limit ? "at most" : "at least", say_number(inquiry, limit), noun);
+    finding->advice = SAY(inquiry, "Ask for %s %s, or use another partition.",
+                          needed > limit ? "fewer" : "more", noun);
     ADD_EVIDENCE(inquiry, finding, .name = setting, .unit = unit, .needed = needed, .limit = limit,
                  .scope = SAY(inquiry, "partition %s", partition->name));
 }

@@ -95,12 +95,12 @@ static void measure(const struct inquiry *inquiry, const struct survey *survey,
         fit->obstacles |= OBSTACLE_RESERVED;
 }
 
-static uint64_t cpus_on(const struct survey *survey, const struct fit *fit, bool idle)
+struct share fit_room(const struct fit *fit, bool idle)
 {
     struct share room = fit->capacity;
     for (size_t i = 0; !idle && i < SHARE_SIZE; i++)
         room.of[i] = less_or_zero(room.of[i], fit->allocated.of[i]);
-    return request_cpus_in(&survey->request, &room);
+    return room;
 }
 
 static gint largest_first(gconstpointer a, gconstpointer b)
@@ -121,7 +121,8 @@ static bool add_up(const struct survey *survey, bool idle, uint32_t *nodes, uint
             required_fit &= !fit->required;
             continue;
         }
-        uint64_t offer = cpus_on(survey, fit, idle);
+        struct share room = fit_room(fit, idle);
+        uint64_t offer = request_cpus_in(request, &room);
         g_array_append_val(offers, offer);
     }
     *nodes = offers->len;

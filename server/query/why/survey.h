@@ -34,6 +34,9 @@ struct survey {
     bool fits_now, fits_ever;
 };
 
+/* What is unallocated on the node now, or would be if it were idle. */
+struct share fit_room(const struct fit *fit, bool idle);
+
 /* Its memory belongs to the inquiry's pool, but for `fits`. */
 struct survey survey_partition(struct inquiry *inquiry, const Facts__Partition *partition);
 
