@@ -29,7 +29,7 @@ void squeue_plan_sort(const char *specification);
 void squeue_sort(struct job_list list);
 
 /* squeue_layout.c */
-void squeue_plan_layout(const struct squeue_options *options);
+void squeue_plan_layout(const struct squeue_options *chosen);
 void squeue_print_header(void);
 void squeue_print_job(const struct listed_job *row);
 

@@ -181,19 +181,20 @@ static bool matches_fields(const struct selection *selection, const PB(Job) *job
 /* Takes into a pending range the tasks that left it but wait as it does, and clears their rows. */
 static void fold_tasks(struct listed_job *range, struct listed_job *first, struct listed_job *end)
 {
+    const PB(Job) *waiting = range->job;
     struct task_set tasks = {0};
 
     for (struct listed_job *row = first; row < end; row++) {
         if (row->job && job_is_task(row->job) && JOB_IS(row->job, PENDING) &&
-            strcmp(row->job->partition, range->job->partition) == 0 &&
-            strcmp(row->job->reason, range->job->reason) == 0) {
+            strcmp(row->job->partition, waiting->partition) == 0 &&
+            strcmp(row->job->reason, waiting->reason) == 0) {
             task_set_add(&tasks, row->job->index);
             row->job = NULL;
         }
     }
     if (tasks.count == 0)
         return;
-    task_set_add_list(&tasks, range->job->tasks);
+    task_set_add_list(&tasks, waiting->tasks);
     char *text = task_set_format(&tasks);
     text[strnlen(text, tasks_length_limit())] = '\0';
     range->tasks = text;

@@ -57,7 +57,7 @@ HELD = {
 }
 
 
-def make_cluster(**more):
+def make_cluster() -> Cluster:
     return Cluster(
         conf=[
             "Epilog={dir}/epilog",
@@ -80,99 +80,133 @@ def make_cluster(**more):
         nodes=["n1 Features=fast,big Gres=gpu:2", "n2 Features=fast", "n3"]
         + [f"n{i} CPUs=2" for i in range(4, 8)],
         partitions=PARTITIONS,
-        **more,
     )
 
 
-def populate(cluster, user=None):
+class _Workload:
+    def __init__(self, cluster: Cluster, user: User | None) -> None:
+        self.cluster = cluster
+        self.user = user
+        self.jobs: dict[str, str] = {}
+        self.states: dict[str, str] = {}
+
+    def submit(
+        self,
+        name: str,
+        *options: str,
+        script: str = "sleep 3000",
+        state: str = "",
+        owner: User | None = None,
+    ) -> None:
+        self.jobs[name] = self.cluster.sbatch("-J", name, *options, script=script, user=owner)
+        self.states[name] = state
+
+    def count(self, name: str, state: str) -> int:
+        return self.cluster.out("squeue", "-h", "-tall", "-o%t", "-n", name).split().count(state)
+
+    def start_jobs(self) -> None:
+        self.submit("running", "-t", "100", state="RUNNING")
+        self.submit("unlimited", "-p", "long", "-N2", state="RUNNING", owner=self.user)
+        self.submit("filler", "-p", "solo", "-n2", "-t", "120", state="RUNNING")
+        self.submit("completed", script="true", state="COMPLETED")
+        self.submit("failed", script="exit 3", state="FAILED", owner=self.user)
+        self.submit("killed", script="kill -9 $$", state="FAILED")
+        self.submit("special", script="exit 42")
+        for name in ("suspended", "stopped", "cancelled", "requeued", "lingers"):
+            self.submit(name, "-t", "100", state="RUNNING")
+        self.submit("preempted", "-p", "low", "-n2", "--no-requeue", state="RUNNING")
+        self.submit("node-failed", "-p", "frail", "--no-requeue", state="RUNNING")
+        self.submit("configuring", "-t", "100", state="CONFIGURING")
+        self.submit("resized", "-N2", "-t", "100", state="RUNNING")
+        self.submit("het", "-t100", "-n1", ":", "-n2", state="RUNNING\nRUNNING")
+        for name, state in self.states.items():
+            if state:
+                self.cluster.wait_state(self.jobs[name], state)
+
+    def disturb_nodes(self) -> None:
+        self.submit("preemptor", "-p", "high", "-n2", "-t", "100")
+        self.cluster.run("scontrol", "update", "node=n6", "state=down", "reason=test")
+        self.cluster.wait_state(self.jobs["node-failed"], "NODE_FAIL")
+        self.cluster.run("scontrol", "update", f"job={self.jobs['resized']}", "NumNodes=1")
+        booking = [
+            "reservation=mine",
+            "start=now",
+            "duration=600",
+            "nodes=n7",
+            f"user={User.current()}",
+        ]
+        self.cluster.run("scontrol", "create", *booking)
+        self.submit("reserved", "-p", "booked", "--reservation=mine", "-t", "100")
+        self.submit("missed", "-p", "solo", "-t", "1", "--deadline=now+62")
+        self.submit("node-down", "-p", "frail")
+        allocation = ["--no-shell", "-J", "interactive", "-w", "n3", "-t", "100"]
+        self.cluster.run("salloc", *allocation)
+        self.jobs["interactive"] = self.cluster.out("squeue", "-h", "-o%i", "-n", "interactive")
+
+    def queue_jobs(self) -> None:
+        self.submit("tasks", "--array=1-6%2", "-t", "100")
+        self.submit("between", "--hold", owner=self.user)
+        self.submit("done-tasks", "--array=1-3", script="exit $((SLURM_ARRAY_TASK_ID % 2))")
+        self.submit("waits", "-p", "solo", "-n2", "-t", "30")
+        self.submit("behind", "-p", "solo", "-n2", "-t", "30", owner=self.user)
+        self.submit("depends", f"--dependency=afterok:{self.jobs['running']}")
+        self.submit("never", f"--dependency=afterok:{self.jobs['failed']}")
+        self.submit("later", "--begin=now+2days", "-t", "5")
+        self.submit("later-unlimited", "--begin=now+2days", "-p", "long")
+        self.submit("partition-down", "-p", "closed")
+        self.submit("too-long", "-p", "aside", "-t", "600")
+        self.submit("either", "-p", "solo,closed", "-n2", "-t", "30")
+        self.submit("withdrawn", "--hold")
+        self.submit("withdrawn-array", "--hold", "--array=1-4")
+        self.submit("a|b c", "--hold", "--comment=")
+        self.submit("caf\udce9\nnext", "--hold", "--comment=\udcff")
+        self.submit("naïve-and-rather-long-name-for-one-column", "--hold", owner=self.user)
+        if slurm_version() >= (23, 2):
+            self.submit("extra", "--hold", "--extra=more", "--comment=first")
+        for name, options in HELD.items():
+            self.submit(name, "--hold", *options.split())
+        self.submit("het-held", "--hold", "-n1", ":", "-n2")
+
+    def change_jobs(self) -> None:
+        (self.cluster.work_dir / f"linger-{self.jobs['lingers']}").touch()
+        self.cluster.run("scontrol", "suspend", self.jobs["suspended"])
+        self.cluster.run("scancel", "--full", "--signal=STOP", self.jobs["stopped"])
+        self.cluster.run("scontrol", "requeuehold", self.jobs["requeued"])
+        self.cluster.run(
+            "scontrol", "update", f"job={self.jobs['running']}", "AdminComment=watched"
+        )
+        for task in (
+            f"{self.jobs['split']}_3",
+            f"{self.jobs['split']}_20",
+            f"{self.jobs['long-split']}_4",
+        ):
+            self.cluster.run("scontrol", "update", f"job={task}", "Comment=apart")
+        self.cluster.run("scontrol", "update", f"job={self.jobs['split']}_7", "Partition=aside")
+        for index in (1, 2):
+            self.cluster.run("scancel", f"{self.jobs['emptied']}_{index}")
+        gone = ("cancelled", "lingers", "withdrawn", "withdrawn-array")
+        self.cluster.run(
+            "scancel", *(self.jobs[name] for name in gone), f"{self.jobs['array']}_[10-20]"
+        )
+
+    def settle(self) -> None:
+        wait_for(lambda: self.count("tasks", "R") == 2)
+        wait_for(lambda: self.count("done-tasks", "F") == 2 and self.count("done-tasks", "CD") == 1)
+        wait_for(lambda: self.count("cancelled", "CA") and self.count("special", "SE"))
+        wait_for(lambda: not self.count("requeued", "CG"))
+        wait_for(lambda: self.count("missed", "DL"))
+        wait_for(lambda: self.count("preempted", "PR") and self.count("preemptor", "R"))
+        wait_for(
+            lambda: "N/A" not in self.cluster.out("squeue", "-h", "-o%S", "-j", self.jobs["behind"])
+        )
+
+
+def populate(cluster: Cluster, user: User | None = None) -> dict[str, str]:
     """Submit the jobs, wait until none will change by itself, and return their ids by name."""
-    jobs = {}
-    states = {}
-
-    def submit(name, *options, script="sleep 3000", state="PENDING", owner=None):
-        jobs[name] = cluster.sbatch("-J", name, *options, script=script, user=owner)
-        states[name] = state
-
-    submit("running", "-t", "100", state="RUNNING")
-    submit("unlimited", "-p", "long", "-N2", state="RUNNING", owner=user)
-    submit("filler", "-p", "solo", "-n2", "-t", "120", state="RUNNING")
-    submit("completed", script="true", state="COMPLETED")
-    submit("failed", script="exit 3", state="FAILED", owner=user)
-    submit("killed", script="kill -9 $$", state="FAILED")
-    submit("special", script="exit 42", state=None)
-    for name in ("suspended", "stopped", "cancelled", "requeued", "lingers"):
-        submit(name, "-t", "100", state="RUNNING")
-    submit("preempted", "-p", "low", "-n2", "--no-requeue", state="RUNNING")
-    submit("node-failed", "-p", "frail", "--no-requeue", state="RUNNING")
-    submit("configuring", "-t", "100", state="CONFIGURING")
-    submit("resized", "-N2", "-t", "100", state="RUNNING")
-    submit("het", "-t100", "-n1", ":", "-n2", state="RUNNING\nRUNNING")
-    for name, state in states.items():
-        if state:
-            cluster.wait_state(jobs[name], state)
-
-    submit("preemptor", "-p", "high", "-n2", "-t", "100")
-    cluster.run("scontrol", "update", "node=n6", "state=down", "reason=test")
-    cluster.wait_state(jobs["node-failed"], "NODE_FAIL")
-    cluster.run("scontrol", "update", f"job={jobs['resized']}", "NumNodes=1")
-    booking = [
-        "reservation=mine",
-        "start=now",
-        "duration=600",
-        "nodes=n7",
-        f"user={User.current()}",
-    ]
-    cluster.run("scontrol", "create", *booking)
-    submit("reserved", "-p", "booked", "--reservation=mine", "-t", "100")
-    submit("missed", "-p", "solo", "-t", "1", "--deadline=now+62")
-    submit("node-down", "-p", "frail")
-    allocation = ["--no-shell", "-J", "interactive", "-w", "n3", "-t", "100"]
-    cluster.run("salloc", *allocation)
-    jobs["interactive"] = cluster.out("squeue", "-h", "-o%i", "-n", "interactive")
-    submit("tasks", "--array=1-6%2", "-t", "100")
-    submit("between", "--hold", owner=user)
-    submit("done-tasks", "--array=1-3", script="exit $((SLURM_ARRAY_TASK_ID % 2))")
-    submit("waits", "-p", "solo", "-n2", "-t", "30")
-    submit("behind", "-p", "solo", "-n2", "-t", "30", owner=user)
-    submit("depends", f"--dependency=afterok:{jobs['running']}")
-    submit("never", f"--dependency=afterok:{jobs['failed']}")
-    submit("later", "--begin=now+2days", "-t", "5")
-    submit("later-unlimited", "--begin=now+2days", "-p", "long")
-    submit("partition-down", "-p", "closed")
-    submit("too-long", "-p", "aside", "-t", "600")
-    submit("either", "-p", "solo,closed", "-n2", "-t", "30")
-    submit("withdrawn", "--hold")
-    submit("withdrawn-array", "--hold", "--array=1-4")
-    submit("a|b c", "--hold", "--comment=")
-    submit("caf\udce9\nnext", "--hold", "--comment=\udcff")
-    submit("naïve-and-rather-long-name-for-one-column", "--hold", owner=user)
-    if slurm_version() >= (23, 2):
-        submit("extra", "--hold", "--extra=more", "--comment=first")
-    for name, options in HELD.items():
-        submit(name, "--hold", *options.split())
-    submit("het-held", "--hold", "-n1", ":", "-n2")
-
-    (cluster.work_dir / f"linger-{jobs['lingers']}").touch()
-    cluster.run("scontrol", "suspend", jobs["suspended"])
-    cluster.run("scancel", "--full", "--signal=STOP", jobs["stopped"])
-    cluster.run("scontrol", "requeuehold", jobs["requeued"])
-    cluster.run("scontrol", "update", f"job={jobs['running']}", "AdminComment=watched")
-    for task in (f"{jobs['split']}_3", f"{jobs['split']}_20", f"{jobs['long-split']}_4"):
-        cluster.run("scontrol", "update", f"job={task}", "Comment=apart")
-    cluster.run("scontrol", "update", f"job={jobs['split']}_7", "Partition=aside")
-    for task in (1, 2):
-        cluster.run("scancel", f"{jobs['emptied']}_{task}")
-    gone = ("cancelled", "lingers", "withdrawn", "withdrawn-array")
-    cluster.run("scancel", *(jobs[name] for name in gone), f"{jobs['array']}_[10-20]")
-
-    def count(name, state):
-        return cluster.out("squeue", "-h", "-tall", "-o%t", "-n", name).split().count(state)
-
-    wait_for(lambda: count("tasks", "R") == 2)
-    wait_for(lambda: count("done-tasks", "F") == 2 and count("done-tasks", "CD") == 1)
-    wait_for(lambda: count("cancelled", "CA") and count("special", "SE"))
-    wait_for(lambda: not count("requeued", "CG"))
-    wait_for(lambda: count("missed", "DL"))
-    wait_for(lambda: count("preempted", "PR") and count("preemptor", "R"))
-    wait_for(lambda: "N/A" not in cluster.out("squeue", "-h", "-o%S", "-j", jobs["behind"]))
-    return jobs
+    workload = _Workload(cluster, user)
+    workload.start_jobs()
+    workload.disturb_nodes()
+    workload.queue_jobs()
+    workload.change_jobs()
+    workload.settle()
+    return workload.jobs

@@ -174,13 +174,30 @@ static void fill_times(PB(Job) *job, const slurm_job_info_t *info, time_t loaded
 
 static bool has_other_options(const slurm_job_info_t *info)
 {
-    return count32(info->cpu_freq_min) || count32(info->cpu_freq_max) ||
-           count32(info->cpu_freq_gov) || info->cluster_features || info->fed_origin_str ||
-           info->selinux_context || (info->bitflags & GRES_SHARING_FLAGS) ||
-           JOB_POWER_FLAGS(info) || JOB_SINCE_23_02(info, container_id) ||
-           JOB_SINCE_23_02(info, job_size_str) || JOB_SINCE_24_11(info, resv_ports) ||
-           count16(JOB_SINCE_24_11(info, oom_kill_step)) ||
-           count16(JOB_SINCE_26_05(info, mem_update_margin));
+    const char *texts[] = {
+        info->cluster_features,
+        info->fed_origin_str,
+        info->selinux_context,
+        JOB_SINCE_23_02(info, container_id),
+        JOB_SINCE_23_02(info, job_size_str),
+        JOB_SINCE_24_11(info, resv_ports),
+    };
+    const uint64_t numbers[] = {
+        count32(info->cpu_freq_min),
+        count32(info->cpu_freq_max),
+        count32(info->cpu_freq_gov),
+        info->bitflags & GRES_SHARING_FLAGS,
+        JOB_POWER_FLAGS(info),
+        count16(JOB_SINCE_24_11(info, oom_kill_step)),
+        count16(JOB_SINCE_26_05(info, mem_update_margin)),
+    };
+    bool any = false;
+
+    for (size_t i = 0; i < G_N_ELEMENTS(texts); i++)
+        any |= texts[i] != NULL;
+    for (size_t i = 0; i < G_N_ELEMENTS(numbers); i++)
+        any |= numbers[i] != 0;
+    return any;
 }
 
 void job_detail_fill(struct work *work, PB(Job) *job, const slurm_job_info_t *info, time_t loaded)
