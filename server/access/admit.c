@@ -4,7 +4,7 @@
 #include <event2/event.h>
 #include <inttypes.h>
 
-#define RETRY_MICROSECONDS 100000
+#define RETRY_INTERVAL (100 * MSEC)
 
 struct admission {
     struct call *call;
@@ -75,7 +75,7 @@ static void retry_later(void *context)
     access->retry_posted = false;
     pthread_mutex_unlock(&access->lock);
     if (!evtimer_pending(access->retry, NULL))
-        evtimer_add(access->retry, (&(struct timeval){0, RETRY_MICROSECONDS}));
+        timer_set(access->retry, RETRY_INTERVAL);
 }
 
 /* Takes the lock held, and releases it. */
@@ -100,10 +100,6 @@ static void try_admission(struct access *access, struct admission *admission)
 
 void access_admit(struct call *call, void (*admitted)(struct call *call))
 {
-    if (call->method->anonymous) {
-        admitted(call);
-        return;
-    }
     struct access *access = call->service->access;
     struct admission *admission = call->admission = call_alloc(call, sizeof *admission);
     admission->call = call;

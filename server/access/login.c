@@ -9,7 +9,7 @@
 #include <stdlib.h>
 
 #define DEFAULT_LIFETIME_SECONDS 3600
-#define MUNGE_PATIENCE_SECONDS 5
+#define MUNGE_PATIENCE (5 * SECOND)
 #define MAX_CREDENTIAL_LENGTH 1024
 #define PAYLOAD_PREFIX "slurm-status-login"
 
@@ -140,7 +140,7 @@ static void exchange_munge(struct call *call)
         return;
     }
     login->timeout = evtimer_new(call->service->loop, give_up, login);
-    evtimer_add(login->timeout, (&(struct timeval){MUNGE_PATIENCE_SECONDS, 0}));
+    timer_set(login->timeout, MUNGE_PATIENCE);
 }
 
 static void issue_token(struct call *call)

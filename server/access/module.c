@@ -93,7 +93,7 @@ static bool start(struct service *service, G_GNUC_UNUSED GError **error)
     event_add(access->tick, &(struct timeval){1, 0});
     /* The first rules are asked for from the loop, once the source has started. */
     access->retry = evtimer_new(service->loop, on_retry, access);
-    event_add(access->retry, &(struct timeval){0, 0});
+    timer_set(access->retry, 0);
     return true;
 }
 

@@ -1,5 +1,6 @@
 /* Reads the rules by which slurmctld and slurmdbd decide who sees what. */
 #include "server/access/rights.pb-c.h"
+#include "server/source/slurm/compat.h"
 #include "server/source/slurm/operation.h"
 
 #include <dlfcn.h>
@@ -66,11 +67,7 @@ static int read_config(struct work *work, Rights__Controller *rules)
     rules->private_reservations = !!(conf->private_data & PRIVATE_DATA_RESERVATIONS);
     rules->private_usage = !!(conf->private_data & PRIVATE_DATA_USAGE);
     rules->labels = label_rule(conf);
-#if SLURM_VERSION_NUMBER >= SLURM_VERSION_NUM(26, 5, 0)
-    slurm_free_conf(conf);
-#else
-    slurm_free_ctl_conf(conf);
-#endif
+    compat_free_conf(conf);
     return 0;
 }
 
@@ -209,7 +206,7 @@ static int load_controller_rules(struct work *work)
     return error;
 }
 
-#if SLURM_VERSION_NUMBER >= SLURM_VERSION_NUM(26, 5, 0)
+#if SLURM_SINCE(26, 5)
 
 /* This slurmdbd does not send its PrivateData. slurmdb_config_get_keypairs() seems to, but prints
  * the value from the local slurm.conf. */
