@@ -206,7 +206,7 @@ static int load_controller_rules(struct work *work)
     return error;
 }
 
-#if SLURM_SINCE(26, 5)
+#if SLURM_SINCE(26, 5, 0)
 
 /* This slurmdbd does not send its PrivateData. slurmdb_config_get_keypairs() seems to, but prints
  * the value from the local slurm.conf. */
