@@ -1,0 +1,10 @@
+# Given as CMAKE_PROJECT_INCLUDE, this links annotations.c into the daemon.
+function(annotate_daemon)
+  set(source ${CMAKE_CURRENT_FUNCTION_LIST_DIR}/annotations.c)
+  target_sources(slurm-statusd PRIVATE ${source})
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${source})
+  file(STRINGS ${source} wrapped REGEX "^WRAP\\(")
+  list(TRANSFORM wrapped REPLACE "^[^,]+, ([a-z_]+),.*" "LINKER:--wrap=\\1")
+  target_link_options(slurm-statusd PRIVATE ${wrapped})
+endfunction()
+cmake_language(DEFER CALL annotate_daemon)
