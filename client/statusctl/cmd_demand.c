@@ -122,7 +122,7 @@ static int print_once(const PB(WatchDemandRequest) *wanted)
             tables[i](demand);
         }
         if (demand->partial)
-            print_line("Jobs that are private to other users are not counted.");
+            print_line("Only the jobs that this proxy shows you are counted.");
     }
     ss_free(reply);
     return EXIT_FINE;

@@ -41,6 +41,9 @@ static const char *const shared_names[] = {
 
 #define FIELD_NUMBERS 256
 
+/* A full load at this age costs the controller under 2% of a core. */
+#define AGE_PER_JOB ((usec_t)500)
+
 static struct {
     bool shared[FIELD_NUMBERS];
     uint32_t nodes, time_limit, dependency, eligible_time, array_throttle;
@@ -242,9 +245,11 @@ const char *cohort_nodes(const struct cohort *cohort)
     return (const char *)cohort->fields.data;
 }
 
-size_t queue_size(void)
+PB(MaxAge) queue_max_age(usec_t least)
 {
-    return g_hash_table_size(filings);
+    PB(MaxAge) age = PB_INIT(MAX_AGE);
+    age.ms = MAX(least, g_hash_table_size(filings) * AGE_PER_JOB) / MSEC;
+    return age;
 }
 
 uint32_t queue_running_tasks(const struct family *family)

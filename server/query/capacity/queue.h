@@ -3,6 +3,7 @@
 #ifndef SLURM_STATUS_QUEUE_H
 #define SLURM_STATUS_QUEUE_H
 
+#include "cache/clock.h"
 #include "cache/job.h"
 #include "server/query/capacity/reason.h"
 
@@ -44,8 +45,8 @@ PB(Job) *cohort_unpack(const struct cohort *cohort);
 /* The host list of a running cohort. */
 const char *cohort_nodes(const struct cohort *cohort);
 
-/* How many records there are in all cohorts. */
-size_t queue_size(void);
+/* How old the queue as a whole may be: `least`, or more for one that is costly to reload. */
+PB(MaxAge) queue_max_age(usec_t least);
 
 /* How many tasks of an array hold nodes. */
 uint32_t queue_running_tasks(const struct family *family);

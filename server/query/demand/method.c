@@ -3,6 +3,7 @@
 #include "proto/pool.h"
 #include "server/module.h"
 #include "server/query/capacity/facts.h"
+#include "server/query/capacity/queue.h"
 #include "server/query/demand/demand.h"
 #include "server/query/refresh.h"
 
@@ -25,7 +26,7 @@ static struct {
 struct asking {
     struct call *call; /* NULL once the stream has closed */
     struct demand_options options;
-    const PB(MaxAge) *max_age;
+    PB(MaxAge) max_age;
     bool proven;
     /* Of a stream: */
     struct event *timer;
@@ -118,7 +119,7 @@ static PB(Freshness) freshness_of(const struct asking *asking)
 {
     struct call *call = asking->call;
     PB(Freshness) freshness =
-        refresh_freshness(call, store_verified(call->service->store), asking->max_age);
+        refresh_freshness(call, store_verified(call->service->store), &asking->max_age);
     freshness.stale |= !asking->proven || facts_stale();
     return freshness;
 }
@@ -169,12 +170,12 @@ static void get_demand(struct call *call)
     const PB(GetDemandRequest) *request = (const void *)call->request;
     struct asking *asking = call->state = call_alloc(call, sizeof *asking);
     asking->call = call;
-    asking->max_age = request->max_age;
+    asking->max_age = request->max_age ? *request->max_age : queue_max_age(call->service->ttl);
     asking->options =
         (struct demand_options){request->partitions, request->n_partitions,
                                 request->damping_percent, request->max_nodes_per_type, false};
     if (read_options(call, &asking->options))
-        refresh(call, &(struct reading){.all_jobs = true, .max_age = asking->max_age},
+        refresh(call, &(struct reading){.all_jobs = true, .max_age = &asking->max_age},
                 refreshed_once);
 }
 
@@ -232,9 +233,12 @@ static void refreshed_for_round(struct call *call, bool proven)
 static void begin_round(evutil_socket_t unused, short events, void *context)
 {
     (void)unused, (void)events;
-    struct call *call = ((struct asking *)context)->call;
+    struct asking *asking = context;
+    struct call *call = asking->call;
+    asking->max_age = queue_max_age(call->service->ttl);
     if (!call->ended)
-        refresh(call, &(struct reading){.all_jobs = true}, refreshed_for_round);
+        refresh(call, &(struct reading){.all_jobs = true, .max_age = &asking->max_age},
+                refreshed_for_round);
 }
 
 static void watch_demand(struct call *call)

@@ -183,7 +183,7 @@ static void note_missing_facts(struct inquiry *inquiry)
     else if (!facts_complete())
         add_caveat(inquiry, "Nodes and limits have not been read yet. Ask again shortly.");
     if (!inquiry->view->sees_all_jobs)
-        add_caveat(inquiry, "Jobs that are private to other users are not counted.");
+        add_caveat(inquiry, "Only the jobs that this proxy shows you are counted.");
 }
 
 static void explain_pending(struct inquiry *inquiry)

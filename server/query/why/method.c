@@ -9,9 +9,6 @@
 #define DEFAULT_NODES 20
 #define MAX_NODES 1000
 
-/* The other jobs are only background, not worth reloading a large queue for at every TTL. */
-#define QUEUE_AGE_PER_JOB ((usec_t)500)
-
 struct asking {
     struct job_ref ref;
     bool proven, queue_proven;
@@ -80,16 +77,13 @@ static const struct job *find_or_fail(struct call *call)
     return NULL;
 }
 
-static void answer(void *context)
+/* Fills in `inquiry`, whose job is then to be freed. */
+static void inquire(struct call *call, const struct job *record, GPtrArray *pool,
+                    struct inquiry *inquiry)
 {
-    struct call *call = context;
     const PB(ExplainJobRequest) *request = (const void *)call->request;
-    const struct job *record = find_or_fail(call);
-    if (!record)
-        return;
-    g_autoptr(GPtrArray) pool = pool_new();
     g_autoptr(GPtrArray) partitions = g_ptr_array_new();
-    struct inquiry inquiry = {
+    *inquiry = (struct inquiry){
         .store = call->service->store,
         .view = call->view,
         .record = record,
@@ -100,8 +94,44 @@ static void answer(void *context)
         .pool = pool,
         .answer = PB_INIT(EXPLAIN_JOB_RESPONSE),
     };
-    explain(&inquiry);
-    if (!((struct asking *)call->state)->queue_proven && inquiry.answer.cause != CAUSE(NOT_WAITING))
+    explain(inquiry);
+    inquiry->partitions = NULL;
+}
+
+struct components {
+    struct call *call;
+    struct inquiry *best;
+};
+
+/* The components of a heterogeneous job start together, so one with no obstacle of its own gives
+ * way to one that has. */
+static bool try_component(const struct job *job, void *context)
+{
+    const struct components *components = context;
+    struct inquiry *best = components->best;
+    if (best->answer.cause != CAUSE(SCHEDULER) && best->answer.cause != CAUSE(UNKNOWN))
+        return false;
+    if (job == best->record || job->state != PB_ENUM(JOB_STATE, PENDING))
+        return true;
+    job_message_free(best->job);
+    inquire(components->call, job, best->pool, best);
+    return true;
+}
+
+static void answer(void *context)
+{
+    struct call *call = context;
+    const PB(ExplainJobRequest) *request = (const void *)call->request;
+    const struct job *record = find_or_fail(call);
+    if (!record)
+        return;
+    g_autoptr(GPtrArray) pool = pool_new();
+    const struct asking *asking = call->state;
+    struct inquiry inquiry;
+    inquire(call, record, pool, &inquiry);
+    if (record->kind == PB_ENUM(JOB_KIND, HET_COMPONENT) && asking->ref.form == JOB_REF_WHOLE)
+        store_each_sibling(record, try_component, &(struct components){call, &inquiry});
+    if (!asking->queue_proven && inquiry.answer.cause != CAUSE(NOT_WAITING))
         add_caveat(&inquiry, "Other jobs could not be read just now, so some may be left out.");
     PB(Freshness) freshness =
         refresh_freshness(call, store_job_verified(inquiry.store, record), request->max_age);
@@ -143,8 +173,7 @@ static void job_refreshed(struct call *call, bool proven)
     }
     usec_t wanted = request->max_age ? request->max_age->ms * MSEC : call->service->ttl;
     asking->facts_age = !wanted || is_newer_than_facts(record) ? FACTS_RECENT : FACTS_USUAL;
-    asking->queue_age = (PB(MaxAge))PB_INIT(MAX_AGE);
-    asking->queue_age.ms = MAX(wanted, (usec_t)queue_size() * QUEUE_AGE_PER_JOB) / MSEC;
+    asking->queue_age = queue_max_age(wanted);
     refresh(call, &(struct reading){.all_jobs = true, .max_age = &asking->queue_age},
             queue_refreshed);
 }

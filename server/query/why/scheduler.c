@@ -89,10 +89,13 @@ static void count_cohort(struct line *line, const struct cohort *cohort)
         return;
     const struct standing *standing = standing_of(line, cohort->partition);
     const struct member own = {.priority = inquiry->job->priority, .job_id = inquiry->job->job_id};
+    bool one_job = inquiry->record->kind == PB_ENUM(JOB_KIND, HET_COMPONENT);
     uint64_t tests = 0;
     for (guint i = 0; standing->tier >= 0 && i < cohort->members->len; i++) {
         const struct member *member = cohort_member(cohort, i);
-        if (member->job == inquiry->record || member->eligible_time > inquiry->now ||
+        if (member->job == inquiry->record ||
+            (one_job && member->job->family == inquiry->record->family) ||
+            member->eligible_time > inquiry->now ||
             (standing->tier == 0 && !precedes(member, &own)))
             continue;
         tests += MIN(member->tasks, line->array_tests);
