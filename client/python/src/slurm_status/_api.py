@@ -98,19 +98,20 @@ class Api:
             self._connections.setdefault(route, Connection(route, self._transport))
         connection = self._connections[route]
         if route == self._home and (wanted := self._unconfirmed_cluster):
-            status = await connection.call(
-                "StatusService/GetStatus",
-                m.GetStatusRequest(),
-                m.GetStatusResponse,
-                self._user,
-                _deadline(self._timeout),
-            )
-            if not status.cluster:
-                raise errors.Unavailable("the proxy has not yet heard from its controller")
-            if status.cluster != wanted:
+            if (await self._cluster_of(connection)).lower() != wanted.lower():
                 raise errors.ConfigError(f"no proxy is known for the cluster {wanted!r}")
             self._unconfirmed_cluster = None
         return connection
+
+    async def _cluster_of(self, connection: Connection) -> str:
+        context = self._user, _deadline(self._timeout)
+        ask = "StatusService/GetStatus", m.GetStatusRequest(), m.GetStatusResponse
+        if cluster := (await connection.call(*ask, *context)).cluster:
+            return cluster
+        # An idle proxy may not have called its controller yet; a list makes it.
+        one_job = m.ListJobsRequest(page_size=1)
+        await connection.call("JobService/ListJobs", one_job, m.ListJobsResponse, *context)
+        return (await connection.call(*ask, *context)).cluster
 
     async def _call(
         self, method: str, request: Message, reply: type[M], route: Route | None = None

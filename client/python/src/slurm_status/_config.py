@@ -2,6 +2,7 @@
 
 import dataclasses
 import os
+import re
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -9,6 +10,7 @@ from .errors import ConfigError
 
 SITE_FILE = "/etc/slurm-status/client.conf"
 SITE_SOCKET = "/run/slurm-status/statusd.sock"
+FALLBACK_SOCKET = "/tmp/slurm-status-%d/statusd.sock"
 _KEYS = ("address", "ca", "cert", "key", "cluster", "slurm_conf")
 
 
@@ -21,9 +23,30 @@ class Route:
     cert: str = ""
     key: str = ""
     token: str = dataclasses.field(default="", repr=False)
-    slurm_conf: str = ""
     # Nobody named these sockets, so whoever listens on them has to be checked.
     discovered: bool = False
+
+
+def _start_section(sections: dict[str, dict[str, str]], line: str) -> dict[str, str]:
+    name = line[1:-1].strip().lower()
+    if not name or not line.endswith("]"):
+        raise ValueError("write a section as [cluster-name]")
+    if name in sections:
+        raise ValueError("this cluster has a section already: merge the two")
+    return sections.setdefault(name, {})
+
+
+def _set_key(section: dict[str, str], line: str, folder: Path) -> None:
+    key, equals, value = (part.strip() for part in line.partition("="))
+    key = key.lower()
+    if not equals or key not in _KEYS:
+        raise ValueError(f"write a setting as key = value, with a key among {', '.join(_KEYS)}")
+    if key in section:
+        raise ValueError("this key is set already: keep one")
+    if quoted := re.fullmatch(r"""(["'])(.*)\1""", value):
+        value = quoted[2]
+    if value:
+        section[key] = value if key in ("address", "cluster") else str(folder / value)
 
 
 def read_site_file() -> dict[str, dict[str, str]]:
@@ -38,27 +61,28 @@ def read_site_file() -> dict[str, dict[str, str]]:
             return sections
         raise ConfigError(f"cannot read {path}: {error}") from None
     section = sections[""]
-    for number, raw in enumerate(text.splitlines(), 1):
-        line = raw.strip()
-        key, equals, value = (part.strip() for part in line.partition("="))
-        if not line or line.startswith("#"):
-            continue
-        if line.startswith("[") and line.endswith("]"):
-            section = sections.setdefault(line[1:-1].strip(), {})
-        elif equals and key in _KEYS:
-            section[key] = value
-        else:
-            raise ConfigError(
-                f"{path}:{number}: expected [CLUSTER] or KEY = VALUE, with a key among "
-                + ", ".join(_KEYS)
-            )
+    for number, raw in enumerate(text.split("\n"), 1):
+        line = re.split(r"(?:^|\s)#", raw)[0].strip()
+        try:
+            if line.startswith("["):
+                section = _start_section(sections, line)
+            elif line:
+                _set_key(section, line, path.parent)
+        except ValueError as problem:
+            raise ConfigError(f"{path}:{number}: {line[:63]!r}: {problem}") from None
+    for name, section in sections.items():
+        if name and "address" not in section:
+            raise ConfigError(f"{path}: [{name}] needs a line address = HOST:PORT")
     return sections
 
 
 def _default_sockets() -> tuple[str, ...]:
+    # A batch job may lack the variable of the login that started the proxy, or the reverse.
     runtime = os.environ.get("XDG_RUNTIME_DIR")
-    personal = f"{runtime}/slurm-status" if runtime else f"/tmp/slurm-status-{os.geteuid()}"
-    return f"unix:{SITE_SOCKET}", f"unix:{personal}/statusd.sock"
+    personal = [f"{runtime}/slurm-status/statusd.sock"] if runtime else []
+    return tuple(
+        f"unix:{path}" for path in (SITE_SOCKET, *personal, FALLBACK_SOCKET % os.geteuid())
+    )
 
 
 def _addresses(text: str) -> tuple[str, ...]:
@@ -84,7 +108,11 @@ class Routes:
 
     def _route(self, section: Mapping[str, str], address: str) -> Route:
         addresses = _addresses(address or section.get("address", ""))
-        files = {key: self._chosen[key] or section.get(key, "") for key in ("ca", "cert", "key")}
+        site = self._sections[""]
+        holder = section if "cert" in section or "key" in section else site
+        files = {key: self._chosen[key] or holder.get(key, "") for key in ("cert", "key")}
+        # Another cluster's own CA goes before one that was chosen for the default cluster.
+        own_ca = "" if section is site else section.get("ca")
         if bool(files["cert"]) != bool(files["key"]):
             raise ConfigError("a client certificate and its key must be given together")
         token = self._chosen["token"]
@@ -92,18 +120,14 @@ class Routes:
             raise ConfigError("the token has characters that no token has")
         return Route(
             addresses or _default_sockets(),
-            ca=files["ca"],
+            ca=own_ca or self._chosen["ca"] or site.get("ca", ""),
             cert=files["cert"],
             key=files["key"],
             token=token,
-            slurm_conf=section.get("slurm_conf", ""),
             discovered=not addresses,
         )
 
     def named(self, cluster: str) -> Route | None:
         """Return the route in the site file's section for `cluster`, if it has one."""
-        if not cluster or cluster not in self._sections:
-            return None
-        if not self._sections[cluster].get("address"):
-            raise ConfigError(f"the site file's section [{cluster}] has no address")
-        return self._route(self._sections[cluster], "")
+        section = self._sections.get(cluster.lower()) if cluster else None
+        return self._route(section, "") if section else None

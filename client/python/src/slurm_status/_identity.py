@@ -11,7 +11,7 @@ import struct
 import subprocess
 from pathlib import Path
 
-from ._config import Route
+from ._config import SITE_SOCKET, Route
 from .errors import Unauthenticated, Unreachable
 
 _TIMEOUT = 10
@@ -20,8 +20,6 @@ _TIMEOUT = 10
 def check_socket_owner(path: str) -> None:
     """Raise unless root, the service's account or the caller serves `path`."""
     trusted = {0, os.geteuid()}
-    with contextlib.suppress(KeyError):
-        trusted.add(pwd.getpwnam("slurm-status").pw_uid)
     try:
         with socket.socket(socket.AF_UNIX) as probe:
             probe.settimeout(_TIMEOUT)
@@ -30,6 +28,10 @@ def check_socket_owner(path: str) -> None:
         folder = os.lstat(os.path.dirname(path))
     except OSError as error:
         raise Unreachable(error.strerror or str(error)) from None
+    if path == SITE_SOCKET:
+        trusted.add(folder.st_uid)  # only root can have given that folder away
+        with contextlib.suppress(KeyError):
+            trusted.add(pwd.getpwnam("slurm-status").pw_uid)
     if (uid := struct.unpack("iII", peer)[1]) not in trusted:
         raise Unreachable(f"it is served by uid {uid}, which is not trusted")
     # gRPC connects separately, so the socket must also be safe from being replaced.
@@ -53,22 +55,32 @@ def _certificate_digest(address: str, ca: str) -> str:
         raise Unreachable(str(error)) from None
 
 
-def _munge_socket(route: Route) -> str | None:
+def _auth_info(conf: Path, include_depth: int = 4) -> str:
+    try:
+        text = conf.read_text(encoding="utf-8", errors="replace") if include_depth else ""
+    except OSError:
+        return ""
+    for included, value in re.findall(
+        r'(?im)^\s*(?:include\s+([^\s#]+)|AuthInfo\s*=\s*"?([^\s#"]+))', text
+    ):
+        if found := value or _auth_info(conf.parent / included, include_depth - 1):
+            return str(found)
+    return ""
+
+
+def _munge_socket() -> str | None:
     if named := os.environ.get("SLURM_STATUS_MUNGE_SOCKET"):
         return named
-    conf = route.slurm_conf or os.environ.get("SLURM_CONF") or "/etc/slurm/slurm.conf"
-    with contextlib.suppress(OSError):
-        text = Path(conf).read_text(encoding="utf-8", errors="replace")
-        if found := re.search(r'(?im)^\s*AuthInfo\s*=[^#\n]*?socket=([^\s,#"]+)', text):
-            return found[1]
-    return None
+    options = _auth_info(Path(os.environ.get("SLURM_CONF") or "/etc/slurm/slurm.conf")).split(",")
+    sockets = (option for option in options if option.startswith(("socket=", "/")))
+    return next(sockets, "").removeprefix("socket=") or None
 
 
 def munge_credential(route: Route, address: str, uid: int, nonce: str) -> str:
     """Return a credential that only the server at `address` can use, and only once."""
     payload = f"slurm-status-login:{_certificate_digest(address, route.ca)}:{nonce}"
     command = ["munge", f"--restrict-uid={uid}", "--ttl=60"]
-    if path := _munge_socket(route):
+    if path := _munge_socket():
         command.append(f"--socket={path}")
     try:
         done = subprocess.run(
