@@ -134,7 +134,7 @@ static void expose_demand(struct exposition *out, const PB(Demand) *demand)
 
 void expose_queue(struct exposition *out, struct service *service, const struct view *view)
 {
-    bool shown = view && view->sees_all_jobs && store_verified(service->store);
+    bool shown = view && view->sees_all_held && store_verified(service->store);
     expose_single(out, "queue_visible", shown,
                   "Whether this scrape has the queue's metrics, which PrivateData can withhold.");
     if (!shown)

@@ -5,7 +5,8 @@
 #include "server/access/access.h"
 #include "server/http/exposition.h"
 
-/* A view that is NULL, or does not see every job, gets none: a part would pass for the whole. */
+/* A view that is NULL, or does not see every held job, gets none: a part would pass for the whole.
+ */
 void expose_queue(struct exposition *out, struct service *service, const struct view *view);
 
 void queue_metrics_clear(void);

@@ -12,13 +12,17 @@ import { badge, progress } from "./table.js";
 function facts({ job, tally }) {
   const pairs = [
     ["Result", job.message || (job.final && !tally && ending(job))],
-    ["Owner", [job.user, job.account].filter(Boolean).join(" · ")],
+    ["Owner", job.user],
+    ["Account", job.account],
     ["Partition", job.partition],
     ["Nodes", job.nodes],
     ["Submitted", job.submit_time && moment(job.submit_time)],
     ["Started", job.start_time && moment(job.start_time)],
     ["Ended", job.end_time && moment(job.end_time)],
-    ["Time limit", job.time_limit_minutes && duration(job.time_limit_minutes * 60)],
+    [
+      "Time limit",
+      job.time_limit_minutes && duration(job.time_limit_minutes * 60).replace(" 0s", ""),
+    ],
     ["Requeued", job.restarts && counted(job.restarts, "time")],
     ["Flags", job.flags?.join(", ")],
   ];

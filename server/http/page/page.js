@@ -14,6 +14,8 @@ import { JobTable } from "./table.js";
 
 const TOKEN_KEY = "slurm-status-token";
 const PANEL_REFRESH_MS = 60_000;
+/** A query that reaches the present waits for the journal to catch up. */
+const HISTORY_LAG_SECONDS = 15;
 
 /** Moves a sign-in link's token out of the address bar, and so out of copied links. */
 function takeToken() {
@@ -113,7 +115,7 @@ async function fillPanel(id, content) {
 }
 
 const loadHistory = throttled(300, () => {
-  const to_time = Math.floor(Date.now() / 1000);
+  const to_time = Math.floor(Date.now() / 1000) - HISTORY_LAG_SECONDS;
   const span = Number(control("period").value);
   const parameters = { from_time: to_time - span, to_time, step_seconds: span / 60 };
   const partition = control("partition").value || undefined;
