@@ -7,8 +7,8 @@
 #define SAVED_FOR (2 * SECOND)
 
 static const double weights[LANES] = {
-    [LANE_PROOF] = 0.27, [LANE_WATCH] = 0.52, [LANE_READ] = 0.08,
-    [LANE_TABLE] = 0.08, [LANE_OTHER] = 0.05,
+    [LANE_PROOF] = 0.27, [LANE_WATCH] = 0.56, [LANE_READ] = 0.06,
+    [LANE_TABLE] = 0.07, [LANE_OTHER] = 0.04,
 };
 
 static double capacity(const struct budget *budget, int lane)
@@ -65,7 +65,10 @@ usec_t budget_wait(const struct budget *budget, enum lane lane)
 
 usec_t budget_allowance(const struct budget *budget, enum lane lane)
 {
-    return (usec_t)(budget->balance[lane] + capacity(budget, lane) / 2);
+    /* Small, frequent rounds keep every watched job equally fresh. Requests cannot wait for that.
+     */
+    double credit = lane == LANE_WATCH ? 0 : capacity(budget, lane) / 2;
+    return (usec_t)(budget->balance[lane] + credit);
 }
 
 usec_t cost_of(size_t calls, size_t records, size_t scans, size_t table)

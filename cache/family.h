@@ -18,7 +18,7 @@ enum family_shape {
 /* One user's share of the store. */
 struct owner {
     uint32_t uid;
-    size_t held_records;
+    size_t families, held_records;
     usec_t loaded;        /* when the last load of all their jobs began */
     struct index held;    /* families that the controller holds, by id */
     struct index changes; /* records, by revision */

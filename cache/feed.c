@@ -194,8 +194,11 @@ static enum feed_status read_matches(struct feed *feed, feed_reader_f *reader, v
 {
     const struct store *store = feed->store;
     const struct index *changes = &store->changes;
-    if (!feed->plan.all_jobs && feed->plan.user_count == 1)
-        changes = &store_add_owner(feed->store, feed->plan.users[0])->changes;
+    if (!feed->plan.all_jobs && feed->plan.user_count == 1) {
+        static const struct index none;
+        const struct owner *owner = store_owner(store, feed->plan.users[0]);
+        changes = owner ? &owner->changes : &none;
+    }
     for (size_t i = index_seek(changes, feed->read + 1); i < changes->length; i++) {
         const struct job *job = changes->entries[i].value;
         feed->read = changes->entries[i].key;

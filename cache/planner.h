@@ -41,7 +41,7 @@ void planner_take_backlog(struct planner *planner, uint32_t backlog);
 usec_t planner_done(struct planner *planner, const struct call_report *report,
                     struct reply_time time);
 
-/* A reader used a state that will soon be too old. Id 0 stands for all jobs. */
+/* A reader used a state that will soon be too old. */
 void planner_want(struct planner *planner, uint32_t id);
 
 /* This job is said to have just ended: look now, and again until it is final. */

@@ -238,13 +238,12 @@ static void plan_reads(struct planner *planner, struct wants *wants)
     g_hash_table_iter_init(&each, planner->wanted);
     while (g_hash_table_iter_next(&each, &key, NULL)) {
         struct family *family = store_family(store, GPOINTER_TO_UINT(key));
-        usec_t verified = family ? store_family_verified(store, family) : store->verified;
-        if (family)
-            family->wanted = false;
-        if (family && verified < aging)
+        if (!family)
+            continue;
+        usec_t verified = store_family_verified(store, family);
+        family->wanted = false;
+        if (verified < aging)
             wants_add_id(wants, family->id, FOREVER + verified);
-        else if (!key && verified < aging)
-            wants_add_all(wants);
     }
     g_hash_table_remove_all(planner->wanted);
     /* Who asks for less than the TTL wants every field that fresh. */

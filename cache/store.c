@@ -169,6 +169,7 @@ struct family *store_add_family(struct store *store, uint32_t id, struct span pa
     family->id = id;
     family->shape = shape_of_kind(job_peek(packed, JOB_FIELD_KIND));
     family->owner = store_add_owner(store, (uint32_t)job_peek(packed, JOB_FIELD_UID));
+    family->owner->families++;
     family->born = store->revision + 1;
     g_hash_table_insert(store->families, GUINT_TO_POINTER(id), family);
     return family;
@@ -334,6 +335,7 @@ static void forget(struct store *store, struct family *family)
     }
     if (!family->recalled)
         store->forgotten = MAX(store->forgotten, family->revision);
+    family->owner->families--;
     count_held(store, family, -(int)family->held_count);
     set_held(store, family, false);
     set_retired(store, family, false);
@@ -375,8 +377,17 @@ static bool is_watched(const struct store *store, const struct family *family)
     return subscribed(&store->subscriptions, TOPIC_ID, family->id);
 }
 
+static gboolean has_no_jobs(void *uid G_GNUC_UNUSED, void *owner, void *context G_GNUC_UNUSED)
+{
+    return ((const struct owner *)owner)->families == 0;
+}
+
 void store_trim(struct store *store)
 {
+    /* A filter can name any uid. */
+    if (g_hash_table_size(store->owners) >
+        g_hash_table_size(store->families) + store->retired_limit)
+        g_hash_table_foreach_remove(store->owners, has_no_jobs, NULL);
     for (guint left = store->retired.length; left && store->retired_records > store->retired_limit;
          left--) {
         struct family *oldest = g_queue_peek_head(&store->retired);

@@ -75,14 +75,15 @@ static void tally_add(struct tally *tally, const struct job *job, uint32_t share
 static void tally_chosen(struct tally *tally, const struct family *family,
                          const struct taskset *chosen)
 {
-    uint32_t ranges = family_seek(family, PART_RANGE);
-    for (uint32_t task = taskset_next(chosen, 0); task != TASK_NONE;
+    /* Walks the chosen tasks or the records, whichever are fewer. */
+    bool by_task = chosen && taskset_count(chosen) < family->count;
+    for (uint32_t task = by_task ? taskset_next(chosen, 0) : TASK_NONE; task != TASK_NONE;
          task = taskset_next(chosen, task + 1)) {
         const struct job *job = family_part(family, task);
         if (job && job->standing != JOB_EMPTY)
             tally_add(tally, job, 1);
     }
-    for (uint32_t i = chosen ? ranges : 0; i < family->count; i++) {
+    for (uint32_t i = by_task ? family_seek(family, PART_RANGE) : 0; i < family->count; i++) {
         uint32_t share = summary_share(family->jobs[i], chosen);
         if (share)
             tally_add(tally, family->jobs[i], share);

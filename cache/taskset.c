@@ -35,14 +35,22 @@ struct taskset *taskset_new(void)
     return g_new0(struct taskset, 1);
 }
 
+static void add_run(struct taskset *set, struct task_run run)
+{
+    for (uint32_t task = run.first; task <= run.last;) {
+        bool whole_word = run.step == 1 && task % 64 == 0 && run.last - task >= 63;
+        set_word(set, task / 64, whole_word ? ~0ULL : word_at(set, task / 64) | 1ULL << task % 64);
+        task += whole_word ? 64 : run.step;
+    }
+}
+
 struct taskset *taskset_parse(struct span text)
 {
     struct taskset *set = taskset_new();
     const char *at = (const char *)text.data;
     struct task_run run;
     while (text.size && task_run_next(&at, (const char *)text.data + text.size, &run))
-        for (uint32_t task = run.first; task <= run.last; task += run.step)
-            taskset_add(set, task);
+        add_run(set, run);
     return set;
 }
 

@@ -9,6 +9,8 @@
 #include <stdalign.h>
 
 #define ARENA_BLOCK 896
+/* Streams that need no identity are outside every user's limit. */
+#define MOST_ANONYMOUS_STREAMS 1024
 
 struct arena {
     struct arena *previous;
@@ -17,6 +19,7 @@ struct arena {
 };
 
 static GQueue streams;
+static unsigned anonymous_streams;
 static atomic_uint active;
 
 struct method *const *methods(void)
@@ -117,8 +120,10 @@ static void end(struct call *call, enum call_status status, const char *text, GB
         release(call);
         return;
     }
-    if (call->running)
+    if (call->running) {
         g_queue_unlink(&streams, &call->link);
+        anonymous_streams -= call->method->anonymous;
+    }
     service_post(call->service, release, call);
 }
 
@@ -162,11 +167,18 @@ static void run(void *context)
         call_fail(call, CALL_CANCELLED, "the client has gone");
     } else if (call->service->stopping) {
         call_fail(call, CALL_UNAVAILABLE, "the proxy is shutting down");
+    } else if (call->method->closed && call->method->anonymous &&
+               anonymous_streams >= MOST_ANONYMOUS_STREAMS) {
+        call_fail(call, CALL_RESOURCE_EXHAUSTED,
+                  "the limit of %d health and reflection streams is reached",
+                  MOST_ANONYMOUS_STREAMS);
     } else {
         call->running = true;
         call->link.data = call;
-        if (call->method->closed)
+        if (call->method->closed) {
             g_queue_push_tail_link(&streams, &call->link);
+            anonymous_streams += call->method->anonymous;
+        }
         call->method->run(call);
     }
 }

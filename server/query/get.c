@@ -24,7 +24,8 @@ static const PB(GetJobsRequest) *request_of(const struct call *call)
     return (const PB(GetJobsRequest) *)call->request;
 }
 
-/* Returns NULL as soon as the answer would lack something that is not `tolerated`. */
+/* Returns NULL if the answer would lack something that is not `tolerated`, or if an id names a
+ * cluster before this one's name is known. */
 static GByteArray *render(struct call *call, unsigned tolerated)
 {
     struct service *service = call->service;
@@ -34,7 +35,8 @@ static GByteArray *render(struct call *call, unsigned tolerated)
     /* What is in use is renewed before it expires, so that nobody has to wait for it. */
     usec_t aging = call->arrived - service->ttl + service->ttl / 8;
     usec_t oldest = FOREVER;
-    ids_check_cluster(&get->ids, &service->cluster);
+    if (!ids_check_cluster(&get->ids, &service->cluster))
+        return NULL;
     GByteArray *out = g_byte_array_sized_new((guint)(get->ids.count + 1) * USUAL_RESULT_SIZE);
     for (size_t i = 0; i < get->ids.count && out->len <= LARGEST_REPLY_MIB << 20; i++) {
         struct finding finding;
@@ -75,7 +77,11 @@ static void reply(struct call *call, GByteArray *out)
 
 static void on_refreshed(struct call *call, bool proven G_GNUC_UNUSED)
 {
-    reply(call, render(call, ~0U));
+    GByteArray *out = render(call, ~0U);
+    if (out)
+        reply(call, out);
+    else
+        refresh_fail(call);
 }
 
 static void wait_for_store(void *context)
