@@ -1,5 +1,6 @@
 #include "client/dropin/job_list.h"
 
+#include "client/dropin/job_decoder.h"
 #include "client/dropin/job_facts.h"
 #include "client/dropin/tasks.h"
 #include "client/lib/rpc.h"
@@ -29,23 +30,6 @@ static _Noreturn void fail_to_load(const char *error)
     dropin_exit(1);
 }
 
-static void restore_text(PB(Job) *job)
-{
-    for (size_t i = 0; i < job->n_original_text; i++) {
-        const PB(OriginalText) *original = job->original_text[i];
-        const ProtobufCFieldDescriptor *field =
-            protobuf_c_message_descriptor_get_field(job->base.descriptor, original->field);
-
-        if (!field || field->type != PROTOBUF_C_TYPE_STRING ||
-            field->label == PROTOBUF_C_LABEL_REPEATED)
-            continue;
-        char *text = dropin_alloc(original->text.len + 1, 1);
-        if (original->text.len)
-            memcpy(text, original->text.data, original->text.len);
-        *(char **)((char *)job + field->offset) = text;
-    }
-}
-
 static int by_id(const void *left, const void *right)
 {
     return COMPARE(((const struct listed_job *)left)->job->job_id,
@@ -73,76 +57,108 @@ static void place_array(struct listed_job *records, size_t count)
         range->position = place;
 }
 
-static void place_all(struct job_list list)
-{
-    for (size_t first = 0, next; first < list.count; first = next) {
-        const PB(Job) *job = list.items[first].job;
-
-        next = job_list_family_end(list, first);
-        if (job_in_array(job))
-            place_array(list.items + first, next - first);
-    }
-}
-
 /* Asked for one array, the controller sends its own record, then the tasks from the newest. */
-static void place_family(struct job_list list)
+static void place_lone_array(struct job_family array)
 {
-    for (struct listed_job *item = list.items; item < list.items + list.count; item++) {
-        if (job_in_array(item->job))
-            item->position = item->job->job_id == item->job->parent_id ? 0 : ~item->job->job_id;
+    for (struct listed_job *row = array.items; row < array.items + array.count; row++)
+        row->position = row->job->job_id == row->job->parent_id ? 0 : ~row->job->job_id;
+}
+
+struct reader {
+    bool names_one_job;
+    family_f *visit;
+    void *context;
+    struct decoded_job **slots; /* the first `count` hold the family so far */
+    struct listed_job *rows;
+    size_t count, room;
+};
+
+static void finish_family(struct reader *reader)
+{
+    struct job_family family = {reader->rows, reader->count};
+
+    for (size_t i = 0; i < family.count; i++) {
+        PB(Job) *job = &reader->slots[i]->job;
+
+        family.items[i] = (struct listed_job){.job = job, .position = job->job_id};
+        if (*job->tasks) {
+            job->tasks = tasks_respelt(job->tasks);
+            family.items[i].tasks = tasks_abridged(job->tasks, job->array_throttle);
+        }
     }
+    if (job_in_array(family.items->job) && reader->names_one_job)
+        place_lone_array(family);
+    else if (job_in_array(family.items->job))
+        place_array(family.items, family.count);
+    reader->visit(family, reader->context);
 }
 
-size_t job_list_family_end(struct job_list list, size_t first)
+static void add_job(struct reader *reader, struct span packed)
 {
-    uint32_t parent = list.items[first].job->parent_id;
-    size_t end = first + 1;
+    if (reader->count == reader->room) {
+        size_t more = reader->room + 2;
+        struct decoded_job *fresh = dropin_alloc(more, sizeof *fresh);
 
-    while (parent && end < list.count && list.items[end].job->parent_id == parent)
-        end++;
-    return end;
-}
-
-static void add_page(struct job_list *list, const PB(ListJobsResponse) *page)
-{
-    list->items = dropin_resize(list->items, list->count + page->n_jobs, sizeof *list->items);
-    for (size_t i = 0; i < page->n_jobs; i++) {
-        PB(Job) *job = page->jobs[i];
-
-        restore_text(job);
-        job->tasks = tasks_respelt(job->tasks);
-        list->items[list->count++] = (struct listed_job){
-            .job = job,
-            .position = job->job_id,
-            .tasks = *job->tasks ? tasks_abridged(job->tasks, job->array_throttle) : NULL,
-        };
+        reader->slots = dropin_resize(reader->slots, reader->room + more, sizeof *reader->slots);
+        reader->rows = dropin_resize(reader->rows, reader->room + more, sizeof *reader->rows);
+        while (more--)
+            reader->slots[reader->room++] = fresh++;
     }
+    struct decoded_job *slot = reader->slots[reader->count];
+    job_decode(slot, packed);
+    if (reader->count &&
+        (!slot->job.parent_id || slot->job.parent_id != reader->slots[0]->job.parent_id)) {
+        finish_family(reader);
+        reader->slots[reader->count] = reader->slots[0];
+        reader->slots[0] = slot;
+        reader->count = 0;
+    }
+    reader->count++;
 }
 
-struct job_list job_list_fetch(PB(ListJobsRequest) *request, bool names_one_job)
+/* A ListJobsResponse whose `jobs` are left packed, as an array of ProtobufCBinaryData. */
+static const ProtobufCMessageDescriptor *packed_page(void)
 {
-    struct job_list list = {0};
+    static ProtobufCMessageDescriptor page;
+    const ProtobufCMessageDescriptor *whole = &PB_FN(list_jobs_response__descriptor);
+    ProtobufCFieldDescriptor *fields = dropin_alloc(whole->n_fields, sizeof *fields);
+
+    for (size_t i = 0; i < whole->n_fields; i++) {
+        fields[i] = whole->fields[i];
+        if (fields[i].descriptor == &PB_FN(job__descriptor))
+            fields[i].type = PROTOBUF_C_TYPE_BYTES;
+    }
+    page = *whole;
+    page.fields = fields;
+    page.message_init = NULL;
+    return &page;
+}
+
+void job_list_fetch(PB(ListJobsRequest) *request, bool names_one_job, family_f *visit,
+                    void *context)
+{
+    struct reader reader = {.names_one_job = names_one_job, .visit = visit, .context = context};
+    const ProtobufCMessageDescriptor *page_type = packed_page();
 
     job_list_need("kind,job_id,parent_id,index,tasks,flags,array_throttle,original_text");
     request->fields = needed.items;
     request->n_fields = needed.count;
     do {
         const char *outage;
-        const PB(ListJobsResponse) *page =
-            dropin_call(SS_METHOD("JobService", "ListJobs"), &request->base,
-                        &PB_FN(list_jobs_response__descriptor), &outage);
+        PB(ListJobsResponse) *page =
+            dropin_call(SS_METHOD("JobService", "ListJobs"), &request->base, page_type, &outage);
 
         if (!page)
             fail_to_load(dropin_controller_error(outage));
-        add_page(&list, page);
-        request->page_token = page->next_page_token;
+        const ProtobufCBinaryData *jobs = (const void *)page->jobs;
+        for (size_t i = 0; i < page->n_jobs; i++)
+            add_job(&reader, (struct span){jobs[i].data, jobs[i].len});
+        request->page_token = dropin_format("%s", page->next_page_token);
+        ss_free(page);
     } while (*request->page_token);
 
-    if (!names_one_job)
-        place_all(list);
-    else if (list.count)
-        place_family(list);
-    else
+    if (reader.count)
+        finish_family(&reader);
+    else if (names_one_job)
         fail_to_load("Invalid job id specified");
-    return list;
 }

@@ -14,8 +14,9 @@ struct listed_job {
     const char *tasks; /* of an array range, as they are printed; else NULL */
 };
 
-struct job_list {
-    struct listed_job *items; /* by parent or job id */
+/* One ordinary job, or the records of one array or heterogeneous job. */
+struct job_family {
+    struct listed_job *items;
     size_t count;
 };
 
@@ -25,11 +26,12 @@ struct job_ref job_list_read_id(const char *text);
 /* Adds Job fields, separated by commas, to those that job_list_fetch() asks for. */
 void job_list_need(const char *fields);
 
-/* Fetches every page, and gives text fields their original bytes. While slurmctld is down, or if
- * the request names one job and there is none, ends the program as Slurm's commands do. */
-struct job_list job_list_fetch(PB(ListJobsRequest) *request, bool names_one_job);
+/* May change the family, which lasts until it returns. */
+typedef void family_f(struct job_family family, void *context);
 
-/* The index after the last record of the array or heterogeneous job whose first is at `first`. */
-size_t job_list_family_end(struct job_list list, size_t first);
+/* Visits every page's jobs. While slurmctld is down, or if the request names one job and there is
+ * none, ends the program as Slurm's commands do. */
+void job_list_fetch(PB(ListJobsRequest) *request, bool names_one_job, family_f *visit,
+                    void *context);
 
 #endif

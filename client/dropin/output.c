@@ -63,6 +63,17 @@ void out_column(const char *text, size_t width, bool right_justify)
     memcpy(right_justify ? column + width - length : column, text, length);
 }
 
+size_t out_length(void)
+{
+    return used;
+}
+
+const char *out_retract(size_t start)
+{
+    used = start;
+    return extend(0);
+}
+
 bool out_flush(void)
 {
     return used == 0 || (fwrite(buffer, 1, used, stdout) == used && fflush(stdout) == 0);

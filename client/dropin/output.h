@@ -13,6 +13,11 @@ void out_printf(const char *format, ...) __attribute__((format(printf, 1, 2)));
 /* `text` cut or padded to exactly `width` bytes; as it is if `width` is 0. */
 void out_column(const char *text, size_t width, bool right_justify);
 
+/* How much there is so far. out_retract() takes back the bytes from `start` on, and returns them;
+ * they last until more is added. */
+size_t out_length(void);
+const char *out_retract(size_t start);
+
 /* For dropin_exit(). False if the write failed. */
 bool out_flush(void);
 

@@ -1,6 +1,7 @@
 /* `scontrol show job` and `scontrol show config`, answered by the proxy. */
 #include "client/dropin/scontrol.h"
 
+#include "client/dropin/job_order.h"
 #include "client/dropin/output.h"
 #include "client/dropin/tasks.h"
 
@@ -12,6 +13,7 @@
 struct scontrol_options {
     const char *clusters;
     bool all_partitions, one_line, local;
+    struct job_ref job; /* id 0 for all */
 };
 
 static struct scontrol_options read_options(int argc, char **argv)
@@ -57,11 +59,11 @@ static struct scontrol_options read_options(int argc, char **argv)
 }
 
 /* Leaves the one task or component that `ref` names, if it names one. */
-static void narrow(struct job_list *list, struct job_ref ref)
+static void narrow(struct job_family *family, struct job_ref ref)
 {
     if (ref.form == JOB_REF_WHOLE)
         return;
-    for (struct listed_job *row = list->items; row < list->items + list->count; row++) {
+    for (struct listed_job *row = family->items; row < family->items + family->count; row++) {
         PB(Job) *job = row->job;
 
         if (ref.form == JOB_REF_TASK && tasks_contain(job->tasks, ref.index)) {
@@ -71,7 +73,7 @@ static void narrow(struct job_list *list, struct job_ref ref)
         }
         if ((ref.form == JOB_REF_TASK ? job_is_task(job) : job_is_component(job)) &&
             job->index == ref.index) {
-            *list = (struct job_list){row, 1};
+            *family = (struct job_family){row, 1};
             return;
         }
     }
@@ -85,38 +87,35 @@ static void narrow(struct job_list *list, struct job_ref ref)
     dropin_exit(1);
 }
 
-static int by_position(const void *left, const void *right)
+static void print_family(struct job_family family, void *context)
 {
-    return COMPARE(((const struct listed_job *)left)->position,
-                   ((const struct listed_job *)right)->position);
+    const struct scontrol_options *options = context;
+
+    narrow(&family, options->job);
+    for (const struct listed_job *row = family.items; row < family.items + family.count; row++) {
+        size_t start = out_length();
+
+        scontrol_print_job(row, options->one_line);
+        job_order_add(row, start);
+    }
 }
 
-static void show_jobs(const struct scontrol_options *options, struct job_ref ref)
+static void show_jobs(struct scontrol_options *options)
 {
     PB(ListJobsRequest) request = PB_INIT(LIST_JOBS_REQUEST);
     PB(JobFilter) filter = PB_INIT(JOB_FILTER);
-    struct record_style style = {.one_line = options->one_line};
-    bool any_wckey = false;
+    bool names_one_job = options->job.id != 0;
 
     dropin_need_tested_release("the layout of a job");
     if (dropin_cluster()->federated && !options->local && !options->clusters)
         dropin_pass_on("the cluster is in a federation");
     filter.all_partitions = options->all_partitions;
-    request.filter = ref.id ? NULL : &filter;
-    request.job_ids = &ref.id;
-    request.n_job_ids = ref.id != 0;
+    request.filter = names_one_job ? NULL : &filter;
+    request.job_ids = &options->job.id;
+    request.n_job_ids = names_one_job;
     job_list_need("*");
-    struct job_list list = job_list_fetch(&request, ref.id != 0);
-    narrow(&list, ref);
-    qsort(list.items, list.count, sizeof *list.items, by_position);
-
-    /* Where keys are tracked, every job has one. */
-    for (size_t i = 0; i < list.count; i++)
-        any_wckey |= text_is_set(list.items[i].job->wckey);
-    style.with_wckey = any_wckey && scontrol_tracks_wckeys();
-    for (size_t i = 0; i < list.count; i++)
-        scontrol_print_job(&list.items[i], style);
-    if (list.count == 0)
+    job_list_fetch(&request, names_one_job, print_family, options);
+    if (job_order_print() == 0)
         out_text("No jobs in the system\n");
 }
 
@@ -143,7 +142,8 @@ int main(int argc, char **argv)
         dropin_pass_on("only `show job` and `show config` are served");
     if (count == 3)
         id = words[2];
-    struct job_ref ref = id ? job_list_read_id(id) : (struct job_ref){.form = JOB_REF_WHOLE};
+    if (id)
+        options.job = job_list_read_id(id);
 
     if (config && options.clusters)
         dropin_pass_on("`show config` names a cluster");
@@ -151,6 +151,6 @@ int main(int argc, char **argv)
     if (config)
         scontrol_show_config();
     else
-        show_jobs(&options, ref);
+        show_jobs(&options);
     dropin_exit(0);
 }

@@ -10,11 +10,7 @@ void scontrol_show_config(void);
 bool scontrol_tracks_wckeys(void);
 
 /* scontrol_job.c */
-struct record_style {
-    bool one_line, with_wckey;
-};
-
-void scontrol_print_job(const struct listed_job *row, struct record_style style);
+void scontrol_print_job(const struct listed_job *row, bool one_line);
 
 /* scontrol_files.c: the job's files, with patterns such as %j filled in. */
 void scontrol_print_file(const PB(Job) *job, const char *pattern);

@@ -26,7 +26,7 @@ static char *text_of(const PB(GetConfigResponse) *config)
     return dropin_format("%.*s", (int)config->text.len, (const char *)config->text.data);
 }
 
-bool scontrol_tracks_wckeys(void)
+static bool ask_if_wckeys_are_tracked(void)
 {
     const char *outage;
     const PB(GetConfigResponse) *config = fetch_config(SETTINGS_MAX_AGE_MS, &outage);
@@ -37,6 +37,16 @@ bool scontrol_tracks_wckeys(void)
     const char *line = strstr(text_of(config), "\nTrackWCKey ");
     const char *value = line ? strstr(line, "= ") : NULL;
     return value && (value[2] == 'y' || value[2] == 'Y');
+}
+
+bool scontrol_tracks_wckeys(void)
+{
+    static bool asked, tracked;
+
+    if (!asked)
+        tracked = ask_if_wckeys_are_tracked();
+    asked = true;
+    return tracked;
 }
 
 static void print_controllers(const PB(GetConfigResponse) *config)

@@ -80,7 +80,7 @@ static void put_comment(const char *key, const char *text)
         out_char(' ');
 }
 
-static void print_identity(const struct listed_job *row, bool with_wckey)
+static void print_identity(const struct listed_job *row)
 {
     const PB(Job) *job = row->job;
 
@@ -108,7 +108,8 @@ static void print_identity(const struct listed_job *row, bool with_wckey)
     put_number(" Nice=", job->nice);
     put_text(" Account=", job->account);
     put_text(" QOS=", job->qos);
-    if (with_wckey)
+    /* Where keys are tracked, every job has one. */
+    if (text_is_set(job->wckey) && scontrol_tracks_wckeys())
         put_text(" WCKey=", job->wckey);
 }
 
@@ -302,15 +303,15 @@ static void print_extras(const PB(Job) *job)
         put_number("\nNtasksPerTRES=", job->tasks_per_tres);
 }
 
-void scontrol_print_job(const struct listed_job *row, struct record_style style)
+void scontrol_print_job(const struct listed_job *row, bool one_line)
 {
     const PB(Job) *job = row->job;
 
     if (job->has_other_options || job->cron || job->segment_size || *job->burst_buffer ||
         *job->burst_buffer_state || *job->container)
         dropin_pass_on("job %s uses a rare option", job->id);
-    line_break = style.one_line ? " " : "\n   ";
-    print_identity(row, style.with_wckey);
+    line_break = one_line ? " " : "\n   ";
+    print_identity(row);
     print_state(job);
     print_times(job);
     print_placement(job);
@@ -320,5 +321,5 @@ void scontrol_print_job(const struct listed_job *row, struct record_style style)
     print_extras(job);
     if (!since(26, 5))
         out_text(line_break);
-    out_text(style.one_line ? "\n" : "\n\n");
+    out_text(one_line ? "\n" : "\n\n");
 }

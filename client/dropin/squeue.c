@@ -1,6 +1,7 @@
 /* squeue, answered by the proxy. */
 #include "client/dropin/squeue.h"
 
+#include "client/dropin/job_order.h"
 #include "client/dropin/output.h"
 #include "client/dropin/tasks.h"
 
@@ -19,18 +20,30 @@ static void print_date(void)
 
 static void print_each_task(const struct listed_job *range, bool whole)
 {
-    struct listed_job row = {.job = range->job};
+    PB(Job) task = *range->job;
+    struct listed_job row = {.job = &task};
 
     if (!whole && strstr(range->tasks, "..."))
         dropin_pass_on("SQUEUE_ARRAY is set and a list of tasks is cut short");
-    row.job->kind = PB_ENUM(JOB_KIND, ARRAY_TASK);
-    for (struct task_cursor cursor = {.rest = row.job->tasks}; tasks_next(&cursor);) {
+    task.kind = PB_ENUM(JOB_KIND, ARRAY_TASK);
+    for (struct task_cursor cursor = {.rest = task.tasks}; tasks_next(&cursor);) {
         /* squeue leaves out the end of a range that has a step. */
         if (cursor.run.step > 1 && cursor.task == cursor.run.last)
             continue;
-        row.job->index = cursor.task;
+        task.index = cursor.task;
         squeue_print_job(&row);
     }
+}
+
+static void print_chosen(const struct listed_job *row, const struct squeue_options *options)
+{
+    size_t start = out_length();
+
+    if (options->each_task && row->tasks)
+        print_each_task(row, options->whole_ranges);
+    else
+        squeue_print_job(row);
+    job_order_add(row, start);
 }
 
 int main(int argc, char **argv)
@@ -44,21 +57,15 @@ int main(int argc, char **argv)
     if (options.only_state && cluster->release < SLURM_RELEASE(24, 11))
         dropin_pass_on("--only-job-state is not known for this release");
     squeue_plan_layout(&options);
-    squeue_plan_sort(options.sort);
+    job_order_plan(options.sort);
 
     if (options.long_listing && !options.no_header)
         print_date();
     if (options.clusters && !options.no_header)
         out_printf("CLUSTER: %s\n", cluster->name);
-    struct job_list list = squeue_select(&options);
-    squeue_sort(list);
+    squeue_select(&options, print_chosen);
     if (!options.no_header)
         squeue_print_header();
-    for (const struct listed_job *row = list.items; row < list.items + list.count; row++) {
-        if (options.each_task && row->tasks)
-            print_each_task(row, options.whole_ranges);
-        else
-            squeue_print_job(row);
-    }
+    job_order_print();
     dropin_exit(0);
 }

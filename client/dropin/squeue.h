@@ -17,16 +17,17 @@ struct squeue_options {
 /* squeue_options.c */
 struct squeue_options squeue_read_options(int argc, char **argv);
 
-/* squeue_select.c: fetches the jobs that the options choose, with pending tasks folded into their
+/* squeue_select.c: visits the jobs that the options choose, with pending tasks folded into their
  * array's range as squeue does. */
-struct job_list squeue_select(const struct squeue_options *options);
+typedef void chosen_f(const struct listed_job *row, const struct squeue_options *options);
+void squeue_select(const struct squeue_options *options, chosen_f *visit);
 
-/* squeue_nodes.c: clears the rows of jobs that hold none of the nodes in a host list. */
-void squeue_keep_on_nodes(struct job_list list, const char *nodes);
+/* squeue_nodes.c */
+struct node_filter *node_filter_new(const char *host_list);
+bool node_filter_matches(struct node_filter *filter, const char *host_list);
 
-/* squeue_sort.c */
-void squeue_plan_sort(const char *specification);
-void squeue_sort(struct job_list list);
+/* Passes on unless every node in the filter has matched. */
+void node_filter_check(const struct node_filter *filter);
 
 /* squeue_layout.c */
 void squeue_plan_layout(const struct squeue_options *chosen);

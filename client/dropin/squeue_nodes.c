@@ -36,24 +36,31 @@ static void look_up(const char *name, void *context)
         filter->seen[found - filter->names.items] = filter->matched = true;
 }
 
-void squeue_keep_on_nodes(struct job_list list, const char *nodes)
+struct node_filter *node_filter_new(const char *host_list)
 {
-    struct node_filter filter = {0};
+    struct node_filter *filter = dropin_alloc(1, sizeof *filter);
 
-    hosts_each(nodes, add_name, &filter);
-    if (filter.names.count == 0)
+    hosts_each(host_list, add_name, filter);
+    if (filter->names.count == 0)
         dropin_pass_on("a list is empty");
-    qsort(filter.names.items, filter.names.count, sizeof(char *), by_name);
-    filter.seen = dropin_alloc(filter.names.count, sizeof *filter.seen);
-    for (struct listed_job *row = list.items; row < list.items + list.count; row++) {
-        filter.matched = false;
-        hosts_each(row->job->nodes, look_up, &filter);
-        if (!filter.matched)
-            row->job = NULL;
-    }
+    qsort(filter->names.items, filter->names.count, sizeof(char *), by_name);
+    filter->seen = dropin_alloc(filter->names.count, sizeof *filter->seen);
+    job_list_need("nodes");
+    return filter;
+}
+
+bool node_filter_matches(struct node_filter *filter, const char *host_list)
+{
+    filter->matched = false;
+    hosts_each(host_list, look_up, filter);
+    return filter->matched;
+}
+
+void node_filter_check(const struct node_filter *filter)
+{
     /* Only Slurm can tell an idle node from a host name or a mistake. */
-    for (size_t i = 0; i < filter.names.count; i++) {
-        if (!filter.seen[i])
-            dropin_pass_on("no job shows that `%s` is a node", filter.names.items[i]);
+    for (size_t i = 0; i < filter->names.count; i++) {
+        if (!filter->seen[i])
+            dropin_pass_on("no job shows that `%s` is a node", filter->names.items[i]);
     }
 }

@@ -10,6 +10,9 @@
 #include <strings.h>
 
 struct selection {
+    const struct squeue_options *options;
+    chosen_f *visit;
+    struct node_filter *nodes;
     struct job_ref *refs; /* by id */
     size_t ref_count;
     struct words uids, names, accounts, partitions, qos, reservations, licenses;
@@ -200,28 +203,6 @@ static void fold_tasks(struct listed_job *range, struct listed_job *first, struc
     range->tasks = text;
 }
 
-static void fold_arrays(struct job_list list)
-{
-    for (size_t first = 0, end; first < list.count; first = end) {
-        end = job_list_family_end(list, first);
-        for (struct listed_job *row = list.items + first; row < list.items + end; row++) {
-            if (row->job && row->tasks && JOB_IS(row->job, PENDING))
-                fold_tasks(row, list.items + first, list.items + end);
-        }
-    }
-}
-
-static void drop_cleared_rows(struct job_list *list)
-{
-    size_t kept = 0;
-
-    for (size_t i = 0; i < list->count; i++) {
-        if (list->items[i].job)
-            list->items[kept++] = list->items[i];
-    }
-    list->count = kept;
-}
-
 /* Slurm's state-only call knows no times, partitions or reasons, and spells out tasks with no step
  * or throttle. */
 static void keep_only_state(struct listed_job *row)
@@ -234,6 +215,36 @@ static void keep_only_state(struct listed_job *row)
     if (row->tasks) {
         task_set_add_list(&tasks, row->job->tasks);
         row->tasks = task_set_format(&tasks);
+    }
+}
+
+static bool matches(const struct selection *selection, struct listed_job *row)
+{
+    /* Nodes come first, since a job that fails another test still shows that they exist. */
+    return (!selection->nodes || node_filter_matches(selection->nodes, row->job->nodes)) &&
+           matches_state(selection, row->job, !selection->options->states) &&
+           matches_fields(selection, row->job) &&
+           (!selection->ref_count || matches_ids(selection, row));
+}
+
+static void choose_from(struct job_family family, void *context)
+{
+    const struct selection *selection = context;
+    struct listed_job *end = family.items + family.count;
+
+    for (struct listed_job *row = family.items; row < end; row++) {
+        if (!matches(selection, row))
+            row->job = NULL;
+        else if (selection->options->only_state)
+            keep_only_state(row);
+    }
+    for (struct listed_job *row = family.items; row < end; row++) {
+        if (row->job && row->tasks && JOB_IS(row->job, PENDING) && !selection->options->each_task)
+            fold_tasks(row, family.items, end);
+    }
+    for (const struct listed_job *row = family.items; row < end; row++) {
+        if (row->job)
+            selection->visit(row, selection->options);
     }
 }
 
@@ -251,7 +262,7 @@ static bool words_are_ascii(struct words words)
 
 /* The proxy narrows the list by what it indexes. States stay here: tasks in other states decide
  * where a task stands in the controller's order. */
-static struct job_list fetch(const struct selection *selection, bool all_partitions)
+static void fetch(struct selection *selection, bool all_partitions)
 {
     PB(ListJobsRequest) request = PB_INIT(LIST_JOBS_REQUEST);
     PB(JobFilter) filter = PB_INIT(JOB_FILTER);
@@ -273,12 +284,15 @@ static struct job_list fetch(const struct selection *selection, bool all_partiti
         filter.all_partitions = all_partitions;
         request.filter = &filter;
     }
-    return job_list_fetch(&request, selection->ref_count == 1);
+    job_list_fetch(&request, selection->ref_count == 1, choose_from, selection);
 }
 
-struct job_list squeue_select(const struct squeue_options *options)
+void squeue_select(const struct squeue_options *options, chosen_f *visit)
 {
     struct selection selection = {
+        .options = options,
+        .visit = visit,
+        .nodes = options->nodes ? node_filter_new(options->nodes) : NULL,
         .uids = uids_of(options->users),
         .names = words_of(options->names, "name"),
         .accounts = words_of(options->accounts, "account"),
@@ -288,30 +302,11 @@ struct job_list squeue_select(const struct squeue_options *options)
         .licenses = words_of(options->licenses, "licenses"),
         .states = states_of(options->states),
     };
-    bool fold = !options->each_task;
 
     read_refs(&selection, options->jobs);
-    if (fold)
+    if (!options->each_task)
         job_list_need("partition,reason");
-    if (options->nodes)
-        job_list_need("nodes");
-    struct job_list list = fetch(&selection, options->all_partitions || options->only_state);
-    if (options->nodes) {
-        squeue_keep_on_nodes(list, options->nodes);
-        drop_cleared_rows(&list);
-    }
-    for (struct listed_job *row = list.items; row < list.items + list.count; row++) {
-        if (!matches_state(&selection, row->job, !options->states) ||
-            !matches_fields(&selection, row->job) ||
-            (selection.ref_count && !matches_ids(&selection, row)))
-            row->job = NULL;
-        else if (options->only_state)
-            keep_only_state(row);
-    }
-    drop_cleared_rows(&list);
-    if (fold) {
-        fold_arrays(list);
-        drop_cleared_rows(&list);
-    }
-    return list;
+    fetch(&selection, options->all_partitions || options->only_state);
+    if (selection.nodes)
+        node_filter_check(selection.nodes);
 }

@@ -177,3 +177,16 @@ def test_an_outage_is_not_an_ending(call, cluster, job, fault):
         real = result(cluster.run("scontrol", "show", "config", check=False))
         assert ours("scontrol", "show", "config") == real
     wait_for(lambda: ours("squeue")[0] == 0)
+
+
+def test_a_listing_of_several_pages_is_whole_and_in_order():
+    with Cluster(accounting=False) as cluster, Proxy(cluster) as proxy:
+        # 4 MB of comments, nearly all in one array.
+        array = cluster.sbatch("--hold", "--array=1-4000")
+        cluster.sbatch("--hold")
+        cluster.run("scontrol", "update", f"job={array}_[1-3990]", "Comment=" + "x" * 1000)
+        ours = program("libexec/slurm-status/squeue")
+        env = proxy.env | {"SLURM_STATUS_DROPIN": "strict"}
+        for words in (["-r", "-o%i %A %k"], ["-o%i %K %.9k"]):
+            real = cluster.out("squeue", *words)
+            wait_for(lambda: cluster.out(ours, *words, env=env) == real)  # noqa: B023

@@ -1,8 +1,13 @@
-/* The order of squeue's lines. */
-#include "client/dropin/squeue.h"
+#include "client/dropin/job_order.h"
 
+#include "client/dropin/job_facts.h"
+#include "client/dropin/output.h"
+
+#include <stdalign.h>
 #include <stdlib.h>
 #include <string.h>
+
+#define BLOCK_SIZE (256 << 10)
 
 union sort_value {
     int64_t number;
@@ -115,7 +120,7 @@ static void add_key(char letter, bool descending)
     dropin_pass_on("sorting by `%c` is not served", letter);
 }
 
-void squeue_plan_sort(const char *specification)
+void job_order_plan(const char *specification)
 {
     struct words words = {0};
 
@@ -133,11 +138,15 @@ void squeue_plan_sort(const char *specification)
     add_key('S', true);
 }
 
-/* A job's row, followed by its value for each key. */
+/* A job's value for each key. Its text follows. */
 struct sort_entry {
-    struct listed_job row;
+    uint32_t position;
+    size_t length;
     union sort_value values[];
 };
+
+static struct sort_entry **entries;
+static size_t entry_count, entry_room;
 
 static int compare_entries(const void *left, const void *right)
 {
@@ -155,31 +164,66 @@ static int compare_entries(const void *left, const void *right)
             direction = -direction;
             continue;
         }
-        int order = keys[i].is_text ? strcmp(x.text, y.text) : COMPARE(x.number, y.number);
+        int order = !keys[i].is_text   ? COMPARE(x.number, y.number)
+                    : x.text == y.text ? 0
+                                       : strcmp(x.text, y.text);
         if (order)
             return (order < 0) == keys[i].descending ? direction : -direction;
     }
-    return direction * COMPARE(a->row.position, b->row.position);
+    return direction * COMPARE(a->position, b->position);
 }
 
-void squeue_sort(struct job_list list)
+static void *take_memory(size_t size)
 {
-    size_t size = sizeof(struct sort_entry) + key_count * sizeof(union sort_value);
-    char *memory = dropin_alloc(list.count, size);
-    struct sort_entry **entries = dropin_alloc(list.count, sizeof(void *));
+    static char *spare;
+    static size_t left;
 
-    for (size_t i = 0; i < list.count; i++) {
-        struct sort_entry *entry = entries[i] = (void *)(memory + i * size);
-
-        entry->row = list.items[i];
-        for (size_t k = 0; k < key_count; k++) {
-            if (keys[k].is_text)
-                entry->values[k].text = text_of(keys[k].letter, entry->row.job);
-            else
-                entry->values[k].number = number_of(keys[k].letter, entry->row.job);
-        }
+    size = (size + alignof(struct sort_entry) - 1) & -alignof(struct sort_entry);
+    if (left < size) {
+        left = size + BLOCK_SIZE;
+        spare = dropin_resize(NULL, left, 1);
     }
-    qsort(entries, list.count, sizeof(void *), compare_entries);
-    for (size_t i = 0; i < list.count; i++)
-        list.items[i] = entries[i]->row;
+    left -= size;
+    spare += size;
+    return spare - size;
+}
+
+/* Neighbours mostly have the same text, and then compare by its address. */
+static const char *lasting_text(size_t key, const char *text)
+{
+    const char *last = entry_count ? entries[entry_count - 1]->values[key].text : "";
+    size_t size = strlen(text) + 1;
+
+    return strcmp(text, last) == 0 ? last : memcpy(take_memory(size), text, size);
+}
+
+void job_order_add(const struct listed_job *row, size_t start)
+{
+    size_t length = out_length() - start;
+    struct sort_entry *entry =
+        take_memory(sizeof *entry + key_count * sizeof *entry->values + length);
+
+    entry->position = row->position;
+    entry->length = length;
+    memcpy(entry->values + key_count, out_retract(start), length);
+    for (size_t i = 0; i < key_count; i++) {
+        if (keys[i].is_text)
+            entry->values[i].text = lasting_text(i, text_of(keys[i].letter, row->job));
+        else
+            entry->values[i].number = number_of(keys[i].letter, row->job);
+    }
+    if (entry_count == entry_room) {
+        entry_room = 2 * entry_room + 64;
+        entries = dropin_resize(entries, entry_room, sizeof *entries);
+    }
+    entries[entry_count++] = entry;
+}
+
+size_t job_order_print(void)
+{
+    if (entry_count)
+        qsort(entries, entry_count, sizeof *entries, compare_entries);
+    for (size_t i = 0; i < entry_count; i++)
+        out_bytes((const char *)(entries[i]->values + key_count), entries[i]->length);
+    return entry_count;
 }
