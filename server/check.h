@@ -20,6 +20,6 @@ bool check_account_may(const struct service *service, const char *path, int mode
 void check_certificates(const struct service *service);
 void check_munge(const struct service *service);
 void check_slurm(struct service *service);
-void check_upstream(const struct service *service);
+void check_upstream(struct service *service);
 
 #endif

@@ -2,6 +2,7 @@
 #include "server/access/rights.pb-c.h"
 #include "server/access/settings.h"
 #include "server/check.h"
+#include "server/source/relay/link.h"
 #include "server/source/worker.h"
 
 #include <errno.h>
@@ -137,8 +138,15 @@ static const char *try_upstream(const char *upstream)
     return failure;
 }
 
-void check_upstream(const struct service *service)
+void check_upstream(struct service *service)
 {
+    /* Only a link that was started can be freed, and the program is about to end. */
+    static struct link *volatile link;
+    g_autoptr(GError) error = NULL;
+    link = link_new(service, NULL, NULL, &error);
+    if (!link)
+        check_report(BROKEN, "upstream", "%s; the origin's --issue-cert makes a certificate",
+                     error->message);
     const char *failure = try_upstream(service->upstream);
     if (failure)
         check_report(BROKEN, "upstream", "cannot reach %s: %s; start the origin or mend --upstream",

@@ -112,7 +112,7 @@ const char *caller_take(struct access *access, struct caller *caller, enum resou
 
 GHashTable *names_new(void);
 /* As access_user_id(), and starts a lookup on `pool` if one is due. Needs the lock. */
-enum user_lookup name_resolve(struct access *access, const char *name, struct offload *pool,
+enum user_lookup name_resolve(struct access *access, const char *text, struct offload *pool,
                               uid_t *uid);
 /* Ends the waits of access_look_up_users() that are over. */
 void names_end_waits(struct access *access);
