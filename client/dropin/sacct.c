@@ -10,6 +10,7 @@
 #include <string.h>
 #include <time.h>
 
+#define MOST_COLUMNS 1000
 #define WIDEST_COLUMN 10000
 
 struct column {
@@ -26,6 +27,8 @@ struct report {
 static void read_columns(struct report *report)
 {
     const struct words *format = &report->options.format;
+    if (format->count > MOST_COLUMNS)
+        dropin_pass_on("there are more than %d fields", MOST_COLUMNS);
     report->count = format->count;
     report->columns = dropin_alloc(format->count, sizeof *report->columns);
     for (size_t i = 0; i < format->count; i++) {
@@ -42,6 +45,14 @@ static void read_columns(struct report *report)
         if (*rest || width == 0 || width < -WIDEST_COLUMN || width > WIDEST_COLUMN)
             dropin_pass_on("the width in \"%s\" is not served", word);
         column->width = (int)width;
+    }
+    /* A field that is listed more than once has the last width that it was given, everywhere. */
+    for (size_t i = 0; i < format->count; i++) {
+        for (size_t j = 0; j < format->count && report->columns[i].width; j++) {
+            struct column *other = &report->columns[j];
+            if (other->field == report->columns[i].field && (j < i || !other->width))
+                other->width = report->columns[i].width;
+        }
     }
 }
 

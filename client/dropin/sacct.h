@@ -18,7 +18,7 @@ struct sacct_options {
     const char *clusters;
     const char *delimiter;
     enum sacct_layout layout;
-    bool local, no_header, no_convert;
+    bool brief, local, no_header, no_convert;
     char unit; /* of --units, else 0 */
 };
 

@@ -111,9 +111,14 @@ static int64_t cpus(const struct sacct_line *line)
     return like_24_11("the CPUs of a waiting job") ? 0 : requested(line, "cpu");
 }
 
+static int64_t given_nodes(const struct sacct_line *line)
+{
+    return OF_LINE(line, node_count) ? OF_LINE(line, node_count) : allocated(line, "node");
+}
+
 static int64_t nodes(const struct sacct_line *line)
 {
-    int64_t count = allocated(line, "node");
+    int64_t count = given_nodes(line);
     return count ? count : requested(line, "node");
 }
 
@@ -253,7 +258,7 @@ static const char *cluster(const struct sacct_line *line __attribute__((unused))
 TEXT_FIELD(account, line->job->account)
 TEXT_FIELD(admin_comment, line->job->admin_comment)
 NUMBER_FIELD(allocated_cpus, cpus(line))
-TEXT_FIELD(allocated_nodes, format_nodes(line, allocated(line, "node")))
+TEXT_FIELD(allocated_nodes, format_nodes(line, given_nodes(line)))
 TEXT_FIELD(allocated_resources,
            format_resources(line, OF_LINE(line, allocated), OF_LINE(line, n_allocated)))
 NUMBER_FIELD(association, line->job->association_id)

@@ -261,6 +261,8 @@ static void read_environment(struct sacct_options *options)
         dropin_pass_on("SLURM_CLUSTERS is set");
     options->local |= getenv("SACCT_LOCAL") != NULL;
     const char *format = getenv("SACCT_FORMAT");
+    if (options->brief)
+        add_list(&options->format, BRIEF_FORMAT);
     if (!options->format.count)
         add_list(&options->format, format ? format : DEFAULT_FORMAT);
 }
@@ -311,7 +313,7 @@ static bool read_layout(struct sacct_options *options, int option)
 {
     switch (option) {
     case 'b':
-        add_list(&options->format, BRIEF_FORMAT);
+        options->brief = true;
         return true;
     case 'D':
         options->request.all_runs = true;

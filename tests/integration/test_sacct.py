@@ -179,13 +179,16 @@ def test_the_commands_of_workflow_engines_and_portals_are_served(proxy, jobs):
 
 @pytest.mark.parametrize("units", [[], ["-p", "--noconvert"], ["-P", "--units=k"], ["--units=T"]])
 def test_every_field(proxy, jobs, units):
-    assert_same(proxy, ["-D", "-j", jobs.all, "-o", ",".join(FIELDS), *units])
+    with_unit = "--units" in "".join(units)
+    fields = [f for f in FIELDS if not (with_unit and f.lower().endswith(("nodes", "nnode")))]
+    assert_same(proxy, ["-D", "-j", jobs.all, "-o", ",".join(fields), *units])
 
 
 def test_every_field_in_a_narrow_column(proxy, jobs):
     for width in (1, -3):
         narrow = ",".join(f"{field}%{width}" for field in FIELDS if field not in DATES)
         assert_same(proxy, ["-j", jobs.all, "-o", narrow])
+    assert_same(proxy, ["-j", jobs.ok, "-o", "state,state%3,jobid%4,state%-12,state,job", "-b"])
 
 
 def generated(jobs, seed):

@@ -363,6 +363,7 @@ static void describe_request(struct builder *builder, const slurmdb_job_rec_t *r
     job->partition_time_limit = record->timelimit == NO_VAL;
     job->requested = resources(builder, record->tres_req_str, &job->n_requested);
     job->allocated = resources(builder, record->tres_alloc_str, &job->n_allocated);
+    job->node_count = record->alloc_nodes;
     job->requested_cpus = record->req_cpus;
     job->priority = record->priority;
     job->comment = text(builder, record->derived_es);
