@@ -90,4 +90,7 @@ __attribute__((format(printf, 1, 2))) void complain(const char *format, ...);
 __attribute__((format(printf, 2, 3))) _Noreturn void die(int exit_code, const char *format, ...);
 _Noreturn void die_of(const struct slurmstatus_error *error);
 
+/* Flushes the output and ends the process. gRPC's teardown would take longer than the query. */
+_Noreturn void finish(int exit_code);
+
 #endif

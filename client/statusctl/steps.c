@@ -1,0 +1,134 @@
+#include "client/statusctl/steps.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "client/lib/batch.h"
+#include "proto/job_id.h"
+#include "slurmstatus/v1/accounting.pb-c.h"
+
+static struct ss_batches batches;
+static PB(GetAccountingResponse) **replies; /* for each batch, sorted by family() */
+
+static uint32_t family(const PB(AccountedJob) *job)
+{
+    return job->parent_id ? job->parent_id : job->job_id;
+}
+
+static int by_family(const void *a, const void *b)
+{
+    const PB(AccountedJob) *one = *(void *const *)a, *other = *(void *const *)b;
+    if (family(one) != family(other))
+        return family(one) < family(other) ? -1 : 1;
+    return (one->index > other->index) - (one->index < other->index);
+}
+
+void steps_load(struct strings ids)
+{
+    struct slurmstatus_error error;
+    if (ss_batches_make(&batches, command_client(), ids.items, ids.count,
+                        command_deadline(SS_DEFAULT_TIMEOUT_MS), &error) < 0)
+        die_of(&error);
+    replies = must(calloc(batches.count + 1, sizeof *replies));
+    for (size_t i = 0; i < batches.count; i++) {
+        const struct ss_batch *batch = &batches.items[i];
+        if (!batch->route)
+            continue;
+        struct strings bare = {0};
+        for (size_t id = 0; id < batch->count; id++)
+            strings_add(&bare, must(strndup(batch->ids[id], strcspn(batch->ids[id], ";"))));
+        PB(GetAccountingRequest) request = PB_INIT(GET_ACCOUNTING_REQUEST);
+        request.ids = bare.items;
+        request.n_ids = bare.count;
+        request.with_steps = true;
+        request.max_age = job_max_age();
+        replies[i] = command_call(batch->cluster, SS_METHOD("AccountingService", "GetAccounting"),
+                                  &request, &PB_FN(get_accounting_response__descriptor));
+        if (replies[i]->n_jobs)
+            qsort(replies[i]->jobs, replies[i]->n_jobs, sizeof *replies[i]->jobs, by_family);
+    }
+}
+
+static bool is_named(const struct job_ref *ref, const PB(AccountedJob) *job)
+{
+    if (ref->form != JOB_REF_TASKS)
+        return ref->form == JOB_REF_WHOLE || job->index == ref->index;
+    struct task_run run;
+    for (const char *at = ref->tasks; task_run_next(&at, ref->tasks + ref->tasks_length, &run);)
+        if (job->index >= run.first && job->index <= run.last &&
+            (job->index - run.first) % run.step == 0)
+            return true;
+    return false;
+}
+
+static void put_steps(struct json *out, const PB(AccountedJob) *job)
+{
+    for (size_t i = 0; i < job->n_steps; i++) {
+        json_raw(out, out->data[out->size - 1] == '[' ? "{\"job\":" : ",{\"job\":");
+        json_string(out, job->id);
+        json_raw(out, ",");
+        json_members(out, job->steps[i], NULL);
+        json_raw(out, "}");
+    }
+}
+
+static void put_steps_of(struct json *out, const PB(GetAccountingResponse) *reply,
+                         const struct job_ref *ref)
+{
+    size_t low = 0;
+    for (size_t high = reply->n_jobs; low < high;) {
+        size_t middle = (low + high) / 2;
+        if (family(reply->jobs[middle]) < ref->id)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    size_t at = low;
+    for (; at < reply->n_jobs && family(reply->jobs[at]) == ref->id; at++)
+        if (is_named(ref, reply->jobs[at]))
+            put_steps(out, reply->jobs[at]);
+    /* A task can also be named by its own number. */
+    for (size_t i = 0; at == low && i < reply->n_jobs; i++)
+        if (reply->jobs[i]->job_id == ref->id)
+            put_steps(out, reply->jobs[i]);
+}
+
+void steps_json(struct json *out, const char *id)
+{
+    struct job_ref ref;
+    bool is_valid = !job_ref_parse(id, &ref);
+    json_raw(out, ",\"steps\":[");
+    for (size_t i = 0; is_valid && i < batches.count; i++) {
+        const char *cluster = batches.items[i].cluster;
+        if (replies[i] && strcmp(cluster ? cluster : "", ref.cluster ? ref.cluster : "") == 0)
+            put_steps_of(out, replies[i], &ref);
+    }
+    json_raw(out, "]");
+}
+
+static void add_rows(struct table *table, const PB(AccountedJob) *job)
+{
+    for (size_t i = 0; i < job->n_steps; i++) {
+        const PB(AccountedStep) *step = job->steps[i];
+        const PB(Usage) *usage = step->usage;
+        uint64_t cpu_us = usage ? usage->user_cpu_us + usage->system_cpu_us : 0;
+        table_cell(table, "%s.%s", job->id, step->step);
+        table_cell(table, "%s", step->state_name);
+        table_cell(table, "%s", step->name);
+        table_cell(table, "%u:%u", step->exit_code, step->signal);
+        table_cell(table, "%s", format_duration(step->elapsed_seconds).text);
+        table_cell(table, "%s", format_duration((int64_t)(cpu_us / 1000000)).text);
+        table_cell(table, "%s",
+                   usage && usage->measured ? format_bytes(usage->max_rss_bytes).text : "");
+    }
+}
+
+void steps_print_table(void)
+{
+    struct table *table = table_new("STEP\tSTATE\tNAME\t>EXIT\t>ELAPSED\t>CPU\t>PEAK_MEMORY");
+    for (size_t i = 0; i < batches.count; i++)
+        for (size_t job = 0; replies[i] && job < replies[i]->n_jobs; job++)
+            add_rows(table, replies[i]->jobs[job]);
+    putchar('\n');
+    table_print(table);
+}
