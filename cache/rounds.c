@@ -97,7 +97,8 @@ static void add_hints(struct planner *planner, struct wants *wants)
         }
         if (hint->due <= planner->now) {
             wants_add_id(wants, GPOINTER_TO_UINT(key), FOREVER + hint->looks);
-            hint->due = planner->now + (ROUND_GAP << MAX((int)hint->looks++ - 3, 0));
+            hint->due = planner->now + (ROUND_GAP << MAX((int)hint->looks - 3, 0));
+            hint->looks++;
         }
         planner_wake_at(planner, hint->due);
     }
