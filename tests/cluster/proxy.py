@@ -162,6 +162,7 @@ class Proxy(Daemon):
         try:
             self.stop()
         finally:
+            super().kill()
             if not os.environ.get("SLURM_STATUS_KEEP"):
                 shutil.rmtree(self.dir, ignore_errors=True)
 
@@ -169,7 +170,6 @@ class Proxy(Daemon):
         try:
             self.start()
         except BaseException:
-            super().kill()
             self.close()
             raise
         return self
