@@ -39,6 +39,7 @@ struct dropin_cluster {
     const char *name;
     int release; /* SLURM_RELEASE(24, 11) */
     bool has_accounting, federated;
+    bool personal; /* the proxy holds only its owner's jobs */
     /* Slurm's text while calls to that daemon fail, else "". */
     const char *controller_error, *accounting_error;
 };

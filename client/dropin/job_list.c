@@ -7,6 +7,7 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 static struct words needed;
 
@@ -65,6 +66,8 @@ static void place_lone_array(struct job_family array)
 }
 
 struct reader {
+    const PB(ListJobsRequest) *request;
+    bool *found; /* for each of its `job_ids` */
     bool names_one_job;
     family_f *visit;
     void *context;
@@ -72,6 +75,37 @@ struct reader {
     struct listed_job *rows;
     size_t count, room;
 };
+
+int compare_numbers(const void *left, const void *right)
+{
+    return COMPARE(*(const uint32_t *)left, *(const uint32_t *)right);
+}
+
+static void note_found(struct reader *reader, uint32_t id)
+{
+    const PB(ListJobsRequest) *request = reader->request;
+    const uint32_t *asked = request->n_job_ids ? bsearch(&id, request->job_ids, request->n_job_ids,
+                                                         sizeof id, compare_numbers)
+                                               : NULL;
+
+    if (asked)
+        reader->found[asked - request->job_ids] = true;
+}
+
+/* Slurm would also show other users' jobs, of which a personal proxy knows nothing. */
+static void check_own_listing(const PB(JobFilter) *filter)
+{
+    if (filter && (filter->n_users != 1 || strtoul(filter->users[0], NULL, 10) != geteuid()))
+        dropin_pass_on("a personal proxy can list only your own jobs");
+}
+
+static void check_own_ids(const struct reader *reader)
+{
+    for (size_t i = 0; i < reader->request->n_job_ids; i++) {
+        if (!reader->found[i])
+            dropin_pass_on("job %u is none of the personal proxy's", reader->request->job_ids[i]);
+    }
+}
 
 static void finish_family(struct reader *reader)
 {
@@ -81,6 +115,8 @@ static void finish_family(struct reader *reader)
         PB(Job) *job = &reader->slots[i]->job;
 
         family.items[i] = (struct listed_job){.job = job, .position = job->job_id};
+        note_found(reader, job->job_id);
+        note_found(reader, job->parent_id);
         if (*job->tasks) {
             job->tasks = tasks_respelt(job->tasks);
             family.items[i].tasks = tasks_abridged(job->tasks, job->array_throttle);
@@ -137,9 +173,17 @@ static const ProtobufCMessageDescriptor *packed_page(void)
 void job_list_fetch(PB(ListJobsRequest) *request, bool names_one_job, family_f *visit,
                     void *context)
 {
-    struct reader reader = {.names_one_job = names_one_job, .visit = visit, .context = context};
+    struct reader reader = {
+        .request = request,
+        .found = dropin_alloc(request->n_job_ids, sizeof *reader.found),
+        .names_one_job = names_one_job,
+        .visit = visit,
+        .context = context,
+    };
     const ProtobufCMessageDescriptor *page_type = packed_page();
 
+    if (dropin_cluster()->personal)
+        check_own_listing(request->filter);
     job_list_need("kind,job_id,parent_id,index,tasks,flags,array_throttle,original_text");
     request->fields = needed.items;
     request->n_fields = needed.count;
@@ -159,6 +203,8 @@ void job_list_fetch(PB(ListJobsRequest) *request, bool names_one_job, family_f *
 
     if (reader.count)
         finish_family(&reader);
-    else if (names_one_job)
+    if (dropin_cluster()->personal)
+        check_own_ids(&reader);
+    if (!reader.count && names_one_job)
         fail_to_load("Invalid job id specified");
 }

@@ -8,6 +8,9 @@
 
 #define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
 
+/* For qsort() on uint32_t. */
+int compare_numbers(const void *left, const void *right);
+
 struct listed_job {
     PB(Job) *job;
     uint32_t position; /* sorts jobs into the order of the controller's reply */
@@ -29,8 +32,8 @@ void job_list_need(const char *fields);
 /* May change the family, which lasts until it returns. */
 typedef void family_f(struct job_family family, void *context);
 
-/* Visits every page's jobs. While slurmctld is down, or if the request names one job and there is
- * none, ends the program as Slurm's commands do. */
+/* Visits every page's jobs. `job_ids` must be sorted. While slurmctld is down, or if the request
+ * names one job and there is none, ends the program as Slurm's commands do. */
 void job_list_fetch(PB(ListJobsRequest) *request, bool names_one_job, family_f *visit,
                     void *context);
 

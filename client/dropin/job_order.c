@@ -126,6 +126,7 @@ void job_order_plan(const char *specification)
 
     words_split(&words, specification);
     keys = dropin_alloc(words.count + 1, sizeof *keys);
+    key_count = 0;
     for (size_t i = 0; i < words.count; i++) {
         const char *word = words.items[i];
         const char *letter = word + (*word == '+' || *word == '-');

@@ -60,6 +60,7 @@ static void read_status(void)
         .release = *month ? (int)SLURM_RELEASE(year, strtol(month + 1, NULL, 10)) : 0,
         .has_accounting = status->sources[1]->configured,
         .federated = status->federated,
+        .personal = strcmp(status->mode, "personal") == 0,
         .controller_error = status->sources[0]->error,
         .accounting_error = status->sources[1]->error,
     };

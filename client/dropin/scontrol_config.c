@@ -74,7 +74,9 @@ void scontrol_show_config(void)
     char cell[CELL_SIZE];
 
     if (!config)
-        dropin_fail("slurm_load_ctl_conf error: %s\n", dropin_controller_error(outage));
+        dropin_fail("slurm_load_ctl_conf error:%s%s\n",
+                    dropin_release() < SLURM_RELEASE(26, 5) ? " " : "",
+                    dropin_controller_error(outage));
     /* The two times are printed anew, in the caller's zone and format. */
     char *rest = text_of(config);
     for (const char *line; (line = strsep(&rest, "\n")) && rest;) {

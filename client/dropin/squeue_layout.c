@@ -126,6 +126,7 @@ static void plan_long_format(const char *format)
 void squeue_plan_layout(const struct squeue_options *chosen)
 {
     options = chosen;
+    column_count = 0;
     if (options->long_format)
         plan_long_format(options->long_format);
     else

@@ -260,8 +260,8 @@ static bool words_are_ascii(struct words words)
     return true;
 }
 
-/* The proxy narrows the list by what it indexes. States stay here: tasks in other states decide
- * where a task stands in the controller's order. */
+/* The proxy narrows the list by what it indexes. States and partitions stay here, since an array's
+ * other tasks decide where a task stands in the controller's order. */
 static void fetch(struct selection *selection, bool all_partitions)
 {
     PB(ListJobsRequest) request = PB_INIT(LIST_JOBS_REQUEST);
@@ -279,8 +279,7 @@ static void fetch(struct selection *selection, bool all_partitions)
         filter.n_names = words_are_ascii(selection->names) ? selection->names.count : 0;
         filter.accounts = selection->accounts.items;
         filter.n_accounts = words_are_ascii(selection->accounts) ? selection->accounts.count : 0;
-        filter.partitions = selection->partitions.items;
-        filter.n_partitions = all_partitions ? selection->partitions.count : 0;
+
         filter.all_partitions = all_partitions;
         request.filter = &filter;
     }

@@ -76,18 +76,13 @@ void task_set_add_list(struct task_set *set, const char *tasks)
         task_set_add(set, cursor.task);
 }
 
-static int by_number(const void *left, const void *right)
-{
-    return COMPARE(*(const uint32_t *)left, *(const uint32_t *)right);
-}
-
 char *task_set_format(struct task_set *set)
 {
     char *text = dropin_alloc(set->count + 1, sizeof ",4294967295");
     char *at = text;
 
     if (set->count)
-        qsort(set->tasks, set->count, sizeof *set->tasks, by_number);
+        qsort(set->tasks, set->count, sizeof *set->tasks, compare_numbers);
     for (size_t i = 0; i < set->count; i++) {
         uint32_t first = set->tasks[i];
 

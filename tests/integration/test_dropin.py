@@ -5,6 +5,7 @@ import shutil
 import pytest
 
 from cluster import Cluster, Proxy, program, wait_for
+from cluster.config import HOST
 
 
 @pytest.fixture(scope="module")
@@ -190,3 +191,48 @@ def test_a_listing_of_several_pages_is_whole_and_in_order():
         for words in (["-r", "-o%i %A %k"], ["-o%i %K %.9k"]):
             real = cluster.out("squeue", *words)
             wait_for(lambda: cluster.out(ours, *words, env=env) == real)  # noqa: B023
+
+
+def test_a_personal_proxy_does_not_answer_for_other_users(users):
+    me, other = users[:2]
+    with Cluster(accounting=False) as cluster, Proxy(cluster, user=me, listen=False) as proxy:
+        mine, theirs = (cluster.sbatch("--hold", user=user) for user in (me, other))
+        env = proxy.env | {"SLURM_STATUS_DROPIN": "explain"}
+        for how, name, *words in (
+            ("served", "squeue", "--me"),
+            ("served", "squeue", "-j", mine),
+            ("passed on", "squeue"),
+            ("passed on", "squeue", "-u", f"{me},{other}"),
+            ("passed on", "squeue", "-j", f"{mine},{theirs}"),
+            ("passed on", "scontrol", "show", "job", theirs),
+        ):
+            done = cluster.run(program(f"libexec/slurm-status/{name}"), *words, env=env, user=me)
+            assert how in done.stderr
+            assert done.stdout == cluster.run(name, *words, user=me).stdout
+
+
+def test_a_limit_is_not_passed_on(call, job):
+    done = call("squeue", "-n", ",".join(f"name{n}" for n in range(5000)))
+    assert (done.returncode, done.stdout) == (1, "")
+    assert done.stderr.startswith("squeue: error: ")
+
+
+def test_a_denial_is_not_passed_on(cluster, proxy):
+    env = proxy.tls_env() | {"SLURM_STATUS_TOKEN": "wrong", "SLURM_STATUS_DROPIN": "explain"}
+    env = {name: value for name, value in env.items() if not name.endswith(("_CERT", "_KEY"))}
+    done = cluster.run(program("libexec/slurm-status/squeue"), env=env, check=False)
+    assert (done.returncode, done.stdout) == (1, "")
+    assert done.stderr.startswith("squeue: error: ")
+
+
+@pytest.mark.slurm_versions
+def test_show_config_says_that_a_backup_is_down(users):
+    hosts = [f"SlurmctldHost={HOST}(127.0.0.1)", "SlurmctldHost=spare(127.0.0.2)"]
+    with Cluster(conf=hosts, accounting=False) as cluster, Proxy(cluster) as proxy:
+        env = proxy.env | {"SLURM_STATUS_DROPIN": "strict"}
+        ours = program("libexec/slurm-status/scontrol")
+        real = cluster.run("scontrol", "show", "config", user=users[0], check=False)
+        served = cluster.run(ours, "show", "config", env=env, user=users[0], check=False)
+        assert "at spare is DOWN" in real.stdout
+        assert served.stdout.splitlines()[1:] == real.stdout.splitlines()[1:]
+        assert (served.returncode, served.stderr) == (real.returncode, real.stderr)
