@@ -18,7 +18,8 @@ import org.slf4j.LoggerFactory;
  * discovery and every kind of identity, so the plugin needs no gRPC or MUNGE of its own.
  */
 final class JobTracker {
-    private static final Logger log = LoggerFactory.getLogger(JobTracker.class);
+    // Nextflow shows on the console only what is logged under its own name.
+    static final Logger log = LoggerFactory.getLogger("nextflow.slurmstatus");
     private static final long MAX_AGE_NANOS = TimeUnit.SECONDS.toNanos(1);
     private static final int IDS_PER_CALL = 5000;
 

@@ -3,12 +3,9 @@ package slurmstatus.nextflow;
 import java.util.concurrent.TimeUnit;
 import nextflow.executor.GridTaskHandler;
 import nextflow.processor.TaskRun;
-import org.slf4j.Logger;
-import org.slf4j.LoggerFactory;
 
 /** Ends a task as soon as Slurm's verdict shows that waiting for its exit file is pointless. */
 public class SlurmStatusTaskHandler extends GridTaskHandler {
-    private static final Logger log = LoggerFactory.getLogger(SlurmStatusTaskHandler.class);
     // A job whose result is lost may have succeeded, and its exit file may still be on its way.
     private static final long LOST_GRACE_NANOS = TimeUnit.SECONDS.toNanos(15);
 
@@ -48,7 +45,8 @@ public class SlurmStatusTaskHandler extends GridTaskHandler {
                 return null;
             }
         }
-        log.warn("Slurm job {} of {} ended as {}", jobId, getTask().getName(), status.state());
+        JobTracker.log.warn(
+                "Slurm job {} of {} ended as {}", jobId, getTask().getName(), status.state());
         return status.exitStatus();
     }
 }
