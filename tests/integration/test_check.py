@@ -7,7 +7,7 @@ from cluster import Cluster, program, run
 
 @pytest.fixture(scope="module")
 def cluster():
-    with Cluster(conf=["MessageTimeout=2"]) as started:
+    with Cluster(conf=["MessageTimeout=5"]) as started:
         yield started
 
 
