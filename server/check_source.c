@@ -66,10 +66,11 @@ static void check_accounting(struct service *service, const struct supervisor *s
     if (!rules)
         return;
     if (rules->privacy_unreported && !access_settings.public_accounting &&
-        service->mode == MODE_SITE)
+        !access_settings.accounting_coordinators && service->mode == MODE_SITE)
         check_report(DOUBTFUL, "slurmdbd",
                      "it does not report its PrivateData, so its jobs are taken to be private; "
-                     "set public-accounting if slurmdbd.conf has no PrivateData=jobs");
+                     "set public-accounting if slurmdbd.conf has no PrivateData=jobs, or else "
+                     "accounting-coordinators if it has no DisableCoordDBD");
     else
         check_report(FINE, "slurmdbd", "%s",
                      rules->privacy_unreported ? "it answers"

@@ -44,8 +44,10 @@ static void adopt(struct access *access, enum feed_name name, GBytes *bytes)
     case FEED_ACCOUNTING:
         rights__accounting__free_unpacked(rules->accounting, NULL);
         rules->accounting = bytes ? rights__accounting__unpack(NULL, size, data) : NULL;
-        if (rules->accounting && rules->accounting->privacy_unreported)
+        if (rules->accounting && rules->accounting->privacy_unreported) {
             rules->accounting->private_jobs = !access_settings.public_accounting;
+            rules->accounting->coordinators_disabled = !access_settings.accounting_coordinators;
+        }
         break;
     default:
         EVP_PKEY_free(access->origin_key);

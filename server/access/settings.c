@@ -51,6 +51,8 @@ const struct setting access_setting_table[] = {
      "How often Slurm's privacy rules and operators are read (default: 60s)", SECOND, HOUR},
     {"public-accounting", SETTING_SWITCH, AT(public_accounting), NULL,
      "slurmdbd.conf has no PrivateData=jobs (needed from Slurm 26.05, which does not tell)"},
+    {"accounting-coordinators", SETTING_SWITCH, AT(accounting_coordinators), NULL,
+     "slurmdbd.conf has no DisableCoordDBD (likewise)"},
     LIMIT("max-streams", overall[STREAMS], "Most open streams (default: 50000)"),
     LIMIT("max-streams-per-user", per_user[STREAMS], "Most for one user (default: 4096)"),
     LIMIT("max-calls", overall[CALLS], "Most unanswered calls (default: 50000)"),

@@ -24,7 +24,7 @@ struct access_settings {
     usec_t token_lifetime;
     char *munge_socket;
     usec_t rights_interval;
-    bool public_accounting;
+    bool public_accounting, accounting_coordinators;
     int64_t overall[RESOURCES], per_user[RESOURCES];
 };
 

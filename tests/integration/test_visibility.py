@@ -80,8 +80,9 @@ def site(users, conf, dbd_conf, *flags):
             )
         for partition in ("hidden", "club", "main,club"):
             jobs.append(cluster.sbatch("-b", "now+1hour", "-p", partition, user=alice))
-        if slurm_version() >= (26, 5) and PRIVATE not in dbd_conf:
-            flags += ("--public-accounting",)
+        if slurm_version() >= (26, 5):
+            flags += (f"--public-accounting={PRIVATE not in dbd_conf}",)
+            flags += (f"--accounting-coordinators={'DisableCoordDBD=yes' not in dbd_conf}",)
         with Proxy(cluster, *flags) as proxy:
             yield Site(cluster, proxy, jobs)
 

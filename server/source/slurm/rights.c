@@ -3,7 +3,6 @@
 #include "server/source/slurm/compat.h"
 #include "server/source/slurm/operation.h"
 
-#include <dlfcn.h>
 #include <errno.h>
 #include <slurm/slurm.h>
 #include <slurm/slurmdb.h>
@@ -208,19 +207,12 @@ static int load_controller_rules(struct work *work)
 
 #if SLURM_SINCE(26, 5, 0)
 
-/* This slurmdbd does not send its PrivateData. slurmdb_config_get_keypairs() seems to, but prints
- * the value from the local slurm.conf. */
-static int read_accounting_config(void *connection, Rights__Accounting *rules)
+/* This slurmdbd does not send its PrivateData: slurmdb_config_get_keypairs() prints the value from
+ * the local slurm.conf. And slurmdb_config_get() ends the process, because it needs a symbol that
+ * libslurm does not export. */
+static int read_accounting_config(G_GNUC_UNUSED void *connection, Rights__Accounting *rules)
 {
-    slurmdbd_conf_t *conf = NULL;
-    if (slurmdb_config_get(connection, &conf) != SLURM_SUCCESS || !conf)
-        return last_error();
     rules->privacy_unreported = true;
-    rules->coordinators_disabled = !!(conf->flags & DBD_CONF_FLAG_DISABLE_COORD_DBD);
-    /* The header declares it, but only the library that Slurm's plugins load exports it. */
-    void (*free_conf)(slurmdbd_conf_t *) = dlsym(RTLD_DEFAULT, "slurmdbd_free_conf");
-    if (free_conf)
-        free_conf(conf);
     return 0;
 }
 
