@@ -50,7 +50,7 @@ def test_hints_of_other_users_cause_no_call(cluster, proxy, users):
     watching(proxy, job)
 
     def loads():
-        return cluster.rpc_counts()["REQUEST_JOB_INFO_SINGLE"]
+        return sum(count for name, count in cluster.rpc_counts().items() if "_JOB_" in name)
 
     before = loads()
     for _ in range(20):

@@ -99,17 +99,20 @@ def test_a_relay_that_is_not_enrolled_gets_nothing(cluster, origin):
 
 
 def calls_a_second(cluster, proxies, job):
-    """The controller's load while each proxy has a watcher of `job`, over six of its renewals."""
+    """The controller's load while each proxy has a watcher of `job`, over six calls."""
     watchers = [proxy.spawn_statusctl("watch", "--json", job) for proxy in proxies]
     for watcher in watchers:
         until(watcher, lambda printed: printed.get("state") == "PENDING")
     began, before = time.monotonic(), cluster.rpc_counts()
-    wait_for(lambda: (cluster.rpc_counts() - before)["REQUEST_JOB_INFO_SINGLE"] >= 6)
-    made = cluster.rpc_counts() - before
-    del made["REQUEST_STATS_INFO"]
+
+    def made():
+        counts = cluster.rpc_counts() - before
+        return counts.total() - counts["REQUEST_STATS_INFO"]
+
+    wait_for(lambda: made() >= 6)
     for watcher in watchers:
         watcher.kill()
-    return made.total() / (time.monotonic() - began)
+    return made() / (time.monotonic() - began)
 
 
 def test_four_relays_add_no_load():
