@@ -2,6 +2,7 @@
 #include "client/dropin/dropin.h"
 #include "client/lib/rpc.h"
 #include "slurmstatus/v1/config.pb-c.h"
+#include "slurmstatus/v1/jobs.pb-c.h"
 #include "slurmstatus/v1/status.pb-c.h"
 
 #include <errno.h>
@@ -66,6 +67,17 @@ static void read_status(void)
     };
 }
 
+/* An idle personal proxy has not called its controller yet. A listing makes it. */
+static void wake_proxy(void)
+{
+    PB(ListJobsRequest) request = PB_INIT(LIST_JOBS_REQUEST);
+    const char *outage;
+
+    request.page_size = 1;
+    dropin_call(SS_METHOD("JobService", "ListJobs"), &request.base,
+                &PB_FN(list_jobs_response__descriptor), &outage);
+}
+
 const char *dropin_controller_error(const char *outage)
 {
     static const char *const slurm_errors[] = {
@@ -110,6 +122,10 @@ const struct dropin_cluster *dropin_connect(const char *clusters)
     if (!route)
         give_up(&error);
     read_status();
+    if (!cluster.release && cluster.personal) {
+        wake_proxy();
+        read_status();
+    }
     if (!cluster.release)
         dropin_pass_on("the proxy has not yet reached Slurm");
     if (cluster.release < OLDEST_RELEASE || cluster.release > NEWEST_RELEASE)

@@ -4,7 +4,7 @@ import shutil
 
 import pytest
 
-from cluster import Cluster, Proxy, program, wait_for
+from cluster import Cluster, Proxy, program, run, wait_for
 from cluster.config import HOST
 
 
@@ -21,12 +21,12 @@ def job(cluster):
 
 @pytest.fixture
 def call(cluster, proxy):
-    def run(name, *arguments, mode="explain", user=None, **env):
+    def call(name, *arguments, mode="explain", user=None, **env):
         env = proxy.env | {"SLURM_STATUS_DROPIN": mode} | env
         ours = program(f"libexec/slurm-status/{name}")
         return cluster.run(ours, *arguments, env=env, user=user, check=False)
 
-    return run
+    return call
 
 
 def result(done):
@@ -188,9 +188,11 @@ def test_a_listing_of_several_pages_is_whole_and_in_order():
         cluster.run("scontrol", "update", f"job={array}_[1-3990]", "Comment=" + "x" * 1000)
         ours = program("libexec/slurm-status/squeue")
         env = proxy.env | {"SLURM_STATUS_DROPIN": "strict"}
-        for words in (["-r", "-o%i %A %k"], ["-o%i %K %.9k"]):
-            real = cluster.out("squeue", *words)
-            wait_for(lambda: cluster.out(ours, *words, env=env) == real)  # noqa: B023
+        words = ["-h", "-r", "-o%i %A %k"]
+        real = cluster.out("squeue", *words)
+        assert len(real) > 4_000_000
+        wait_for(lambda: cluster.out(ours, *words, env=env) == real)
+        assert cluster.out(ours, "-o%i %K %k", env=env) == cluster.out("squeue", "-o%i %K %k")
 
 
 def test_a_personal_proxy_does_not_answer_for_other_users(users):
@@ -198,6 +200,10 @@ def test_a_personal_proxy_does_not_answer_for_other_users(users):
     with Cluster(accounting=False) as cluster, Proxy(cluster, user=me, listen=False) as proxy:
         mine, theirs = (cluster.sbatch("--hold", user=user) for user in (me, other))
         env = proxy.env | {"SLURM_STATUS_DROPIN": "explain"}
+        # The first call of all, with nothing but the proxy to say which cluster this is.
+        bare = {name: value for name, value in env.items() if name != "SLURM_CONF"}
+        first = run(program("libexec/slurm-status/squeue"), "--me", "-ho%i", env=bare, user=me)
+        assert (first.stdout, first.stderr) == (f"{mine}\n", "slurm-status: squeue: served\n")
         for how, name, *words in (
             ("served", "squeue", "--me"),
             ("served", "squeue", "-j", mine),
