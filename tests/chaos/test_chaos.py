@@ -18,12 +18,17 @@ SEED = int(os.environ.get("CHAOS_SEED", "1"))
 
 
 class Run:
-    def __init__(self, stack, conf=(), files=None):
+    def __init__(self, stack, relays=0, conf=(), files=None):
         self.stack = stack
         self.rng = random.Random(SEED)
         cluster = Cluster(conf=[*workload.CONF, *conf], files=files, nodes=["n1 CPUs=256"])
         self.cluster = stack.enter_context(cluster)
-        self.proxies = [stack.enter_context(Proxy(self.cluster))]
+        origin = stack.enter_context(Proxy(self.cluster))
+        self.proxies = [origin]
+        for number in range(relays):
+            relay = Proxy(None, "--upstream", origin.address, listen=False)
+            relay.name = f"relay {number}"
+            self.proxies.append(stack.enter_context(relay))
         self.work = workload.Workload(self.cluster, random.Random(SEED))
         self.workload_lock = threading.Lock()
         self.observers = []
@@ -88,13 +93,13 @@ def stack():
 @pytest.mark.parametrize(
     ("jobs", "watchers", "fault_count"),
     [
-        pytest.param(200, 20, 5, id="short", marks=pytest.mark.timeout(900)),
-        pytest.param(2000, 200, 50, id="full", marks=[pytest.mark.slow, pytest.mark.timeout(3600)]),
+        pytest.param(200, 20, 7, id="short", marks=pytest.mark.timeout(900)),
+        pytest.param(2000, 200, 63, id="full", marks=[pytest.mark.slow, pytest.mark.timeout(3600)]),
     ],
 )
 def test_no_promise_breaks(stack, jobs, watchers, fault_count):
-    run = Run(stack)
-    for number in range(2):
+    run = Run(stack, relays=2)
+    for number in range(len(run.proxies)):
         run.observe(Watcher)
         run.observe(Poller, run.work.submissions, random.Random(SEED + number))
     with ThreadPoolExecutor(1) as injector:

@@ -4,8 +4,8 @@ import time
 
 import pytest
 
-from cluster import Proxy, wait_for
-from cluster.api import Api, Outcome, State
+from cluster import Cluster, Proxy, wait_for
+from cluster.api import Api, Outcome, State, counts
 
 pytestmark = pytest.mark.slurm_versions
 
@@ -80,16 +80,18 @@ def test_max_age_zero_sees_a_change_that_a_long_max_age_may_not(cluster, api):
     assert api.job(job).name == "after"
 
 
-def test_an_answer_says_so_when_the_budget_cannot_buy_the_age_asked_for(cluster):
-    jobs = [cluster.sbatch("--hold") for _ in range(20)]
-    with Proxy(cluster, "--budget=1") as poor, Api(poor) as api:
-        api.get(*jobs)
+def test_an_answer_says_so_when_the_budget_cannot_buy_the_ttl():
+    with Cluster(accounting=False) as cluster:
+        # Editing some tasks gives each a record of its own: a quick way to a costly table.
+        array = cluster.sbatch("--hold", "--array=0-10000")
+        cluster.run("scontrol", "update", f"job={array}_[1-10000]", "name=split")
+        with Proxy(cluster, "--budget=1", "--ttl=100ms") as poor, Api(poor) as api:
 
-        def stale_answer():
-            response = api.get(*jobs, max_age={"ms": 1})
-            assert {result.job.state for result in response.results} == {State.PENDING}
-            return response.freshness.stale and response.freshness
+            def stale_answer():
+                response = api.get(array, max_age={"ms": 0})
+                return response.freshness.stale and response.results[0].job.id and response
 
-        freshness = wait_for(stale_answer)
-        assert freshness.age_ms >= 1
-        assert not freshness.controller_error
+            response = wait_for(stale_answer)
+    assert counts(response.results[0].job) == {"PENDING": 10001}
+    assert response.freshness.age_ms > 0
+    assert not response.freshness.controller_error
