@@ -9,6 +9,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <time.h>
+#include <unistd.h>
 
 #define MOST_COLUMNS 1000
 #define WIDEST_COLUMN 10000
@@ -170,6 +171,28 @@ static int compare_jobs(const void *left, const void *right)
     return order ? order : COMPARE(a->job_id, b->job_id);
 }
 
+static bool has_number(const PB(GetAccountingResponse) *reply, uint32_t number)
+{
+    for (size_t i = 0; i < reply->n_jobs; i++) {
+        if (reply->jobs[i]->job_id == number || reply->jobs[i]->parent_id == number)
+            return true;
+    }
+    return false;
+}
+
+/* A personal proxy vouches only for its owner's jobs. */
+static void check_own_jobs(const PB(GetAccountingRequest) *request,
+                           const PB(GetAccountingResponse) *reply)
+{
+    if (request->n_users == 1 && strtoul(request->users[0], NULL, 10) == getuid())
+        return;
+    bool all_found = request->n_ids > 0;
+    for (size_t i = 0; i < request->n_ids && all_found; i++)
+        all_found = has_number(reply, strtoul(request->ids[i], NULL, 10));
+    if (!all_found)
+        dropin_pass_on("a personal proxy may lack other users' jobs");
+}
+
 int main(int argc, char **argv)
 {
     dropin_begin("sacct", argc, argv);
@@ -194,6 +217,8 @@ int main(int argc, char **argv)
         dropin_fail("sacct: error: Problem talking to the database: %s\n", outage);
     if (reply->federated && !options->local && !options->clusters)
         dropin_pass_on("the cluster is in a federation");
+    if (cluster->personal)
+        check_own_jobs(&options->request, reply);
 
     if (!options->no_header)
         print_header(&report);

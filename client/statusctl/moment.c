@@ -170,6 +170,7 @@ static const char *parse_calendar(const char *at, int64_t now, int64_t *time)
     if (has_time && !take_time_of_day(&at, &parts))
         return not_a_time;
     int offset;
+    skip_spaces(&at);
     bool has_zone = take_zone(&at, &offset);
     skip_spaces(&at);
     if (isalpha((unsigned char)*at))

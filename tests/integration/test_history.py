@@ -4,7 +4,7 @@ import contextlib
 import csv
 import io
 import json
-import resource
+import pwd
 import sqlite3
 import time
 from collections import Counter
@@ -12,7 +12,7 @@ from collections import Counter
 import accounting_rows as rows
 import pytest
 
-from cluster import Cluster, Proxy, other_users, wait_for
+from cluster import Cluster, Proxy, User, other_users, wait_for
 
 UTC = {"TZ": "UTC"}
 MIDNIGHT = int(time.time()) // 86400 * 86400 - 2 * 86400
@@ -233,7 +233,7 @@ def sample(cluster):
 
     second, lines = wait_for(still)
     kinds = Counter(
-        "blocked" if "Held" in line or "BeginTime" in line else line.split()[0] for line in lines
+        "blocked" if "held" in line.lower() or "BeginTime" in line else line.split()[0] for line in lines
     )
     return second, (kinds["blocked"], kinds["PENDING"], kinds["RUNNING"])
 
@@ -337,18 +337,21 @@ def test_a_journal_that_cannot_grow_does_not_stop_live_status(unaccounted):
     cluster = unaccounted
     with Proxy(cluster, listen=False) as proxy:
         now_covered(proxy)
-        pid = proxy.pids()[0]
-        limit_file_size(pid, proxy.log_file.stat().st_size + 4096)
+        limit_file_size(proxy, proxy.log_file.stat().st_size + 4096)
         job = cluster.sbatch(script="true")
         assert proxy.statusctl("wait", job).returncode == 0
         wait_for(lambda: "cannot write" in proxy.statusctl("history", "--at", "now").stderr)
         held = cluster.sbatch("--hold")
         assert proxy.json("get", held)[0]["state"] == "PENDING"
-        limit_file_size(pid, resource.RLIM_INFINITY)
+        limit_file_size(proxy, "unlimited")
         wait_for(lambda: "can be written again" in proxy.log())
         assert [job["id"] for job in now_covered(proxy, "--jobs")[1]] == [held]
     cluster.cancel_all()
 
 
-def limit_file_size(pid, size):
-    resource.prlimit(pid, resource.RLIMIT_FSIZE, (size, resource.RLIM_INFINITY))
+def limit_file_size(proxy, size):
+    """Set by the daemon's own account, which needs no capability for that."""
+    owner = pwd.getpwuid(proxy.state_dir.stat().st_uid)
+    account = User(owner.pw_name, owner.pw_uid, owner.pw_gid)
+    limit = ["prlimit", f"--pid={proxy.pids()[0]}", f"--fsize={size}:"]
+    proxy.cluster.run(*limit, user=None if account == User.current() else account)

@@ -10,7 +10,7 @@ from types import SimpleNamespace
 import accounting_rows as rows
 import pytest
 
-from cluster import Cluster, User, other_users, program, wait_for
+from cluster import Cluster, Proxy, User, other_users, program, wait_for
 from cluster.proxy import check_sanitizers
 
 pytestmark = pytest.mark.slurm_versions
@@ -268,6 +268,15 @@ def test_what_is_not_understood_runs_the_real_program(proxy, jobs):
         assert status != 0, line
         assert printed == "", line
     assert_all_same(proxy, [{"arguments": line.split(), "mode": ""} for line in lines])
+
+
+def test_a_personal_proxy_does_not_hide_other_users_jobs(cluster, jobs, users):
+    with Proxy(cluster, user=jobs.user, listen=False) as personal:
+        wait_for(lambda: drop_in(personal, ["-b"], user=jobs.user)[0] == 0)
+        for arguments in (["-b"], ["-b", "-j", jobs.theirs]):
+            assert_same(personal, arguments, user=jobs.user)
+        for arguments in (["-ab"], ["-bu", "root"], ["-b", "-j", f"{jobs.theirs},{jobs.ok}"]):
+            assert_same(personal, arguments, mode="", user=jobs.user)
 
 
 def test_polling_costs_slurmdbd_nothing_once_jobs_have_ended(proxy, cluster, jobs):
