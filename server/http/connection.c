@@ -69,7 +69,11 @@ static void connection_freed(void *ssl G_GNUC_UNUSED, void *data, CRYPTO_EX_DATA
 static void drop(struct connection *connection)
 {
     move(connection, NULL);
-    shutdown(bufferevent_getfd(connection->stream), SHUT_RDWR);
+    int fd = bufferevent_getfd(connection->stream);
+    /* A reset frees the kernel's buffers too, and reaches a client that is stuck sending. */
+    const struct linger reset = {.l_onoff = 1};
+    setsockopt(fd, SOL_SOCKET, SO_LINGER, &reset, sizeof reset);
+    shutdown(fd, SHUT_RDWR);
 }
 
 /* libevent goes on reading while it writes a reply, however much arrives. */

@@ -3,6 +3,7 @@
 import contextlib
 import http.client
 import socket
+import ssl
 from urllib.parse import quote
 
 import pytest
@@ -11,6 +12,7 @@ from cluster import Cluster, Proxy, free_port, program, run, wait_for
 from web import Web, issue_token
 
 PORTAL = "https://portal.example.org"
+HUNG_UP = (ConnectionError, ssl.SSLError)
 
 
 @pytest.fixture(scope="module")
@@ -163,6 +165,19 @@ def test_a_stream_follows_a_job_and_resumes(cluster, web):
         fresh.until_job(other, state="PENDING")
 
 
+def test_a_reader_that_pauses_slows_nobody_and_misses_no_ending(cluster, web):
+    array = cluster.sbatch("--hold", "--array=1-5000")
+    tasks = {f"{array}_{task}" for task in range(1, 5001)}
+    # With every field, the snapshot is larger than the sockets' buffers.
+    with web.events(f"/v1/watch?fields=*&id={','.join(tasks)}") as paused:
+        with web.events(f"/v1/watch?id={array}") as prompt:
+            prompt.until("synced")
+            cluster.run("scancel", array)
+            prompt.until_job(array, final=True)
+        while tasks:
+            tasks -= {job["key"] for job in paused.until("changes").results if job["final"]}
+
+
 def test_a_stream_says_when_its_token_expires(proxy):
     token = issue_token(proxy, lifetime_seconds=5)
     with Web(proxy, token=token).events("/v1/watch?mine") as stream:
@@ -185,9 +200,9 @@ def test_clients_that_leave_are_forgotten(cluster, web):
 
 
 def test_oversized_requests_are_refused(web):
-    with contextlib.suppress(OSError):  # The refusal may overtake the rest of the request.
+    with contextlib.suppress(*HUNG_UP):  # The refusal may overtake the rest of the request.
         assert web.get("/v1/jobs?id=" + "1," * 40_000).status in (400, 413)
-    with web.events("/v1/watch?mine") as stream, pytest.raises(OSError):
+    with web.events("/v1/watch?mine") as stream, pytest.raises(HUNG_UP):
         for _ in range(1000):
             stream.response.fp.raw._sock.sendall(b"x" * 65536)
     assert web.get("/healthz").status == 200
