@@ -16,7 +16,8 @@
 
 struct column {
     const struct sacct_field *field;
-    int width; /* negative for left-justified; 0 for the field's own, until the release is known */
+    int width;       /* negative for left-justified */
+    int given_width; /* after %, else 0 */
 };
 
 struct report {
@@ -45,14 +46,19 @@ static void read_columns(struct report *report)
         long width = strtol(word + length + 1, &rest, 10);
         if (*rest || width == 0 || width < -WIDEST_COLUMN || width > WIDEST_COLUMN)
             dropin_pass_on("the width in \"%s\" is not served", word);
-        column->width = (int)width;
+        column->given_width = (int)width;
     }
-    /* A field that is listed more than once has the last width that it was given, everywhere. */
-    for (size_t i = 0; i < format->count; i++) {
-        for (size_t j = 0; j < format->count && report->columns[i].width; j++) {
-            struct column *other = &report->columns[j];
-            if (other->field == report->columns[i].field && (j < i || !other->width))
-                other->width = report->columns[i].width;
+}
+
+/* A field that is listed more than once has the last width that it was given, everywhere. */
+static void settle_widths(struct report *report)
+{
+    for (size_t i = 0; i < report->count; i++) {
+        struct column *column = &report->columns[i];
+        column->width = sacct_field_width(column->field);
+        for (size_t j = 0; j < report->count; j++) {
+            if (report->columns[j].field == column->field && report->columns[j].given_width)
+                column->width = report->columns[j].given_width;
         }
     }
 }
@@ -204,10 +210,7 @@ int main(int argc, char **argv)
     const struct dropin_cluster *cluster = dropin_connect(options->clusters);
     if (!cluster->has_accounting)
         dropin_pass_on("the cluster keeps no accounting");
-    for (size_t i = 0; i < report.count; i++) {
-        struct column *column = &report.columns[i];
-        column->width = column->width ? column->width : sacct_field_width(column->field);
-    }
+    settle_widths(&report);
 
     const char *outage;
     PB(GetAccountingResponse) *reply =

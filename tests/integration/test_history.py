@@ -4,7 +4,6 @@ import contextlib
 import csv
 import io
 import json
-import pwd
 import sqlite3
 import time
 from collections import Counter
@@ -42,8 +41,8 @@ def cluster():
             run(9004, "15:57:43", "15:58:13", "15:58:16", "15:59:16", job_name=FORMULA),
             run(9005, "15:57:50", "15:58:50", "15:59:16", "16:00:16", **theirs),
             run(9006, "15:57:51", "15:58:51", "15:59:16", "16:00:16", **theirs),
-            # Its first run lost its node, and accounting was never told of that end.
-            run(9010, "10:00:00", "10:00:00", "10:01:00", ""),
+            # Its first run lost its node, and its end was recorded after the requeue.
+            run(9010, "10:00:00", "10:00:00", "10:01:00", "10:06:00", state=rows.NODE_FAIL),
             run(9010, "10:05:00", "10:07:00", "10:08:00", "10:10:00"),
             run(9011, "11:00:00", "", "", "11:30:00", state=rows.CANCELLED),
             run(9021, "12:00:00", "12:00:00", "12:01:00", "12:03:00", id_array_task=0, **task),
@@ -351,7 +350,6 @@ def test_a_journal_that_cannot_grow_does_not_stop_live_status(unaccounted):
 
 def limit_file_size(proxy, size):
     """Set by the daemon's own account, which needs no capability for that."""
-    owner = pwd.getpwuid(proxy.state_dir.stat().st_uid)
-    account = User(owner.pw_name, owner.pw_uid, owner.pw_gid)
+    account = User.named(proxy.state_dir.owner())
     limit = ["prlimit", f"--pid={proxy.pids()[0]}", f"--fsize={size}:"]
     proxy.cluster.run(*limit, user=None if account == User.current() else account)
