@@ -109,4 +109,4 @@ def cancel_during_outage(cluster: Cluster, proxy: Proxy, job: str) -> None:
     """Cancel `job` while the proxy is dead, so that no stream carries its ending."""
     with proxy.killed():
         cluster.run("scancel", job)
-        cluster.wait_state(job, "CANCELLED")
+        cluster.wait_state(job, "CANCELLED", "")  # or already purged

@@ -4,7 +4,7 @@ import csv
 
 import pytest
 
-from cluster import ROOT, run, wait_for
+from cluster import ROOT, Cluster, Proxy, run, wait_for
 from engines import cancel_during_outage, engine_env, record_status_commands, running
 
 pytestmark = pytest.mark.no_sanitizer
@@ -100,3 +100,38 @@ def test_squeue_runs_only_without_a_proxy(built, proxy, tmp_path, reachable):
     assert trace(tmp_path) == {"task": ("COMPLETED", "0")}
     assert ("squeue" in commands.read_text()) == (not reachable)
     assert engine.output().count("Polling Slurm until that changes") == (not reachable)
+
+
+@pytest.mark.slow
+def test_a_task_that_vanishes_without_a_record_fails(built, tmp_path):
+    pipeline = PIPELINE.replace("good(); bad(); held(); killed()", "held(); good()")
+    with (
+        Cluster(accounting=False, conf=["MinJobAge=2"]) as cluster,
+        Proxy(cluster) as proxy,
+        nextflow(built, tmp_path, engine_env(proxy, tmp_path), pipeline) as engine,
+    ):
+        wait_for(lambda: (tmp_path / "trace.tsv").exists() and "good" in trace(tmp_path))
+        held = cluster.out("squeue", "-h", "-o%i", "--name=nf-held").strip()
+        with proxy.killed():
+            cluster.run("scancel", held)
+            cluster.wait_purged(held)
+        assert engine.wait() == 0
+    assert trace(tmp_path)["held"][0] == "FAILED"
+
+
+@pytest.mark.slow
+def test_a_task_on_another_cluster_is_not_taken_for_the_local_job(built, cluster, proxy, tmp_path):
+    pipeline = PIPELINE.replace("'--hold'", "'--hold --clusters=beta'")
+    pipeline = pipeline.replace("good(); bad(); held(); killed()", "held()")
+    local = cluster.sbatch("--hold")
+    with (
+        Cluster(name="beta", join=cluster, conf=[f"FirstJobId={local}"]) as beta,
+        Proxy(beta) as beta_proxy,
+    ):
+        (tmp_path / "client.conf").write_text(f"[beta]\naddress = {beta_proxy.address}\n")
+        env = engine_env(proxy, tmp_path) | {"SLURM_STATUS_CONFIG": f"{tmp_path}/client.conf"}
+        with nextflow(built, tmp_path, env, pipeline) as engine:
+            beta.wait_state(local, "PENDING")
+            beta.run("scancel", local)
+            assert engine.wait() == 0
+    assert f"Slurm job {local} of held ended as CANCELLED" in engine.output()

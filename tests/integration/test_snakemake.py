@@ -2,6 +2,7 @@
 
 import pytest
 
+from cluster import Cluster, Proxy
 from engines import (
     cancel_during_outage,
     engine_env,
@@ -135,3 +136,20 @@ def test_cluster_generic_with_statusctl(cluster, proxy, tmp_path):
         "--seconds-between-status-checks=1",
     ]
     run_mixed(cluster, proxy, tmp_path, engine_env(proxy, tmp_path), *options)
+
+
+@pytest.mark.slow
+def test_our_executor_fails_a_job_whose_result_is_lost(tmp_path):
+    prepare(tmp_path, MIXED)
+    options = ["--executor=slurm-status", "--slurm-init-seconds-before-status-checks=600"]
+    with (
+        Cluster(accounting=False, conf=["MinJobAge=2"]) as cluster,
+        Proxy(cluster) as proxy,
+        snakemake(tmp_path, engine_env(proxy, tmp_path), *options, "doomed.out") as engine,
+    ):
+        job = engine.wait_for_file(tmp_path / "doomed.id")
+        with proxy.killed():
+            cluster.run("scancel", job)
+            cluster.wait_purged(job)
+        assert engine.wait() == 1
+    assert f"SLURM-job '{job}' is gone and its result is unknown" in engine.output()
