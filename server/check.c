@@ -93,7 +93,7 @@ static void check_state_dir(const struct service *service)
     g_autofree char *above = nearest_existing(parent);
     struct stat found;
     if (stat(path, &found) == 0 && found.st_mode & (S_IWOTH | S_ISVTX))
-        check_report(BROKEN, "state folder",
+        check_report(found.st_mode & S_ISVTX ? BROKEN : DOUBTFUL, "state folder",
                      "any user can replace the keys in %s; give --state-dir a folder of its own, "
                      "with mode 0755",
                      path);

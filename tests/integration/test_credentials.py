@@ -135,6 +135,14 @@ def test_statusctl_logs_in_with_only_the_address_and_ca(proxy, users, secret):
     assert proxy.statusctl("get", secret, env=env, user=users[1]).returncode == 3
 
 
+def test_statusctl_renews_its_login_under_a_wait(cluster, users):
+    job = cluster.sbatch(script="sleep 7", user=users[0])
+    with Proxy(cluster, "--token-lifetime", "3s") as proxy:
+        env = {"SLURM_STATUS_ADDRESS": proxy.tls_address, "SLURM_STATUS_CA": str(proxy.ca)}
+        done = proxy.statusctl("wait", job, env=env, user=users[0])
+    assert done.returncode == 0, done.stderr
+
+
 def test_bad_munge_credentials_are_refused(proxy, other_proxy, users):
     user = users[0]
     expiring, made = credential(proxy, user, "--ttl=1"), time.time()

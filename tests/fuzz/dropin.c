@@ -1,0 +1,96 @@
+/* The drop-ins' arguments, formats, sort orders, host lists, task lists and jobs. The first byte
+ * picks the parser. Whatever would end the program comes back here instead. */
+#include "client/dropin/hosts.h"
+#include "client/dropin/job_decoder.h"
+#include "client/dropin/job_order.h"
+#include "client/dropin/sacct.h"
+#include "client/dropin/squeue.h"
+#include "client/dropin/tasks.h"
+#include "tests/fuzz/fuzz.h"
+
+#include <getopt.h>
+#include <setjmp.h>
+#include <unistd.h>
+
+static jmp_buf ended;
+
+#define END_INSTEAD(name)                                                                          \
+    _Noreturn void __wrap_##name(void);                                                            \
+    _Noreturn void __wrap_##name(void)                                                             \
+    {                                                                                              \
+        longjmp(ended, 1);                                                                         \
+    }
+
+END_INSTEAD(dropin_pass_on)
+END_INSTEAD(dropin_exit)
+END_INSTEAD(dropin_fail)
+
+const struct dropin_cluster *dropin_cluster(void)
+{
+    static const struct dropin_cluster cluster = {"fuzz", SLURM_RELEASE(24, 11)};
+    return &cluster;
+}
+
+int dropin_release(void)
+{
+    return dropin_cluster()->release;
+}
+
+void dropin_need_tested_release(G_GNUC_UNUSED const char *what)
+{
+}
+
+static void visit(const char *name, G_GNUC_UNUSED void *context)
+{
+    assert(*name);
+}
+
+static void parse(unsigned parser, char *text)
+{
+    char *arguments[32] = {"program"};
+    int count = 1;
+    for (char *rest = text; parser < 2 && rest && count < 31; count++)
+        arguments[count] = strsep(&rest, " ");
+    optind = opterr = 0;
+    static struct squeue_options options;
+    switch (parser) {
+    case 0:
+        squeue_read_options(count, arguments);
+        break;
+    case 1:
+        sacct_read_options(&(struct sacct_options){PB_INIT(GET_ACCOUNTING_REQUEST)}, count,
+                           arguments);
+        break;
+    case 2:
+    case 3:
+        options.short_format = parser == 2 ? text : NULL;
+        options.long_format = parser == 3 ? text : NULL;
+        squeue_plan_layout(&options);
+        break;
+    case 4:
+        job_order_plan(text);
+        break;
+    case 5:
+        hosts_each(text, visit, NULL);
+        break;
+    default:
+        tasks_contain(text, 7);
+        tasks_abridged(text, 2);
+    }
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    /* Settings in the environment could make a drop-in run the real program. */
+    static char *nothing[] = {NULL};
+    environ = nothing;
+    if (size == 0)
+        return 0;
+    if (setjmp(ended) != 0)
+        return 0;
+    if (data[0] % 8 == 7)
+        job_decode(&(struct decoded_job){0}, (struct span){data + 1, size - 1});
+    else
+        parse(data[0] % 8, fuzz_text(data + 1, size - 1));
+    return 0;
+}
