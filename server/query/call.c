@@ -196,6 +196,7 @@ void call_begin(struct call *call, struct span request)
     active++;
     atomic_fetch_add_explicit(&call->method->stats.started, 1, memory_order_relaxed);
     call->arrived = clock_now();
+    call->request_size = request.size;
     call->request = unpack(call->method, &call->arena, request);
     if (!call->request)
         call_fail(call, CALL_INVALID_ARGUMENT, "the request is not a %s",

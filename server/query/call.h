@@ -86,6 +86,7 @@ struct call {
 
     usec_t arrived;
     const ProtobufCMessage *request; /* lives as long as the call */
+    size_t request_size;             /* as it arrived, packed */
     const struct view *view;         /* who asks and what they may see */
     void *admission;                 /* belongs to server/access */
     void *state;                     /* belongs to the method */
