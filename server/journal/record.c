@@ -194,8 +194,8 @@ void record_forget_before(struct db *db, int64_t time)
         "DELETE FROM run WHERE ended < ?",
         "DELETE FROM suspension WHERE ended < ?",
         "DELETE FROM result WHERE ended < ?",
-        "DELETE FROM reason WHERE seen < ? AND NOT EXISTS"
-        " (SELECT 1 FROM run WHERE run.job_id = reason.job_id AND run.submit <= reason.seen)",
+        ("DELETE FROM reason WHERE seen < ? AND NOT EXISTS (SELECT 1 FROM run"
+         " WHERE run.job_id = reason.job_id AND run.submit <= reason.seen)"),
     };
     for (size_t i = 0; i < G_N_ELEMENTS(statements); i++)
         db_run(db, db_query(db, statements[i], "i", time));

@@ -28,7 +28,7 @@ typedef void ids_found_f(struct ids_found *found, void *context);
  * from a query that began after this call. */
 void accounted_ids_find(const struct ids_wanted *wanted, ids_found_f *then, void *context);
 
-void accounted_ids_start(struct service *service);
+void accounted_ids_start(struct service *started);
 void accounted_ids_stop(void);
 
 #endif

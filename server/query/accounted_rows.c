@@ -15,7 +15,25 @@ enum {
     FIELD_SUBMIT_TIME = 25,
     FIELD_END_TIME = 28,
     FIELD_DB_INDEX = 48,
+    FIELD_STEPS = 50,
 };
+
+/* Of AccountedStep. */
+enum {
+    FIELD_STEP_START = 11,
+    FIELD_STEP_END = 12,
+};
+
+static void read_step(struct accounted_row *row, struct span step)
+{
+    for (struct wire_field field; wire_next(&step, &field);) {
+        int64_t time = (int64_t)field.value;
+        if (field.number == FIELD_STEP_START)
+            row->last_step_start = MAX(row->last_step_start, time);
+        if (field.number == FIELD_STEP_END && (!row->first_step_end || time < row->first_step_end))
+            row->first_step_end = time;
+    }
+}
 
 static void read_field(struct accounted_row *row, const struct wire_field *field)
 {
@@ -52,6 +70,9 @@ static void read_field(struct accounted_row *row, const struct wire_field *field
         break;
     case FIELD_DB_INDEX:
         row->db_index = field->value;
+        break;
+    case FIELD_STEPS:
+        read_step(row, field->bytes);
         break;
     default:
         break;

@@ -11,6 +11,7 @@ struct accounted_row {
     struct span account, state_name;
     uint64_t db_index;
     int64_t submit_time, end_time;
+    int64_t last_step_start, first_step_end; /* 0 if there is none */
     uint32_t job_id, parent_id, index, uid;
     uint8_t kind;  /* PB(JobKind) */
     uint8_t state; /* PB(JobState) */

@@ -109,24 +109,6 @@ static void reply(struct call *call, GArray *rows, usec_t asked, bool stale)
     call_reply_packed(call, packed);
 }
 
-static void on_ids_found(struct ids_found *found, void *context)
-{
-    struct call *call = context;
-    const struct search *search = call->state;
-    if (!found->rows) {
-        call_fail(call, CALL_UNAVAILABLE, "%s", found->error);
-        return;
-    }
-    struct accounted_row *rows = (struct accounted_row *)found->rows->data;
-    unsigned kept = 0;
-    for (unsigned i = 0; i < found->rows->len; i++) {
-        if (overlaps_window(search->request, &rows[i]))
-            rows[kept++] = rows[i];
-    }
-    g_array_set_size(found->rows, kept);
-    reply(call, found->rows, found->asked, found->stale);
-}
-
 static void on_answer(const struct answer *answer, void *context)
 {
     struct call *call = context;
@@ -156,17 +138,48 @@ static void ask_by_condition(struct call *call)
     request.n_users = uids->len;
     request.mine = false;
     request.max_age = NULL;
-    struct question how = {.max_age = search->max_age, .asker = call->view->uid};
+    /* An id's absence must not rest on an older answer. Above 0, one is still kept for outages. */
+    struct question how = {.max_age = request.n_ids ? 1 : search->max_age,
+                           .asker = call->view->uid};
     accounted_rows_ask(call->service, &request, how, on_answer, call);
+}
+
+/* slurmdbd leaves out steps that lie outside the window. */
+static bool may_lose_steps(const PB(GetAccountingRequest) *request, const struct accounted_row *row)
+{
+    return (request->end_time && row->last_step_start >= request->end_time) ||
+           (row->first_step_end && row->first_step_end <= request->start_time);
+}
+
+static void on_ids_found(struct ids_found *found, void *context)
+{
+    struct call *call = context;
+    const struct search *search = call->state;
+    if (!found->rows) {
+        call_fail(call, CALL_UNAVAILABLE, "%s", found->error);
+        return;
+    }
+    struct accounted_row *rows = (struct accounted_row *)found->rows->data;
+    unsigned kept = 0;
+    for (unsigned i = 0; i < found->rows->len; i++) {
+        if (!overlaps_window(search->request, &rows[i]))
+            continue;
+        if (may_lose_steps(search->request, &rows[i])) {
+            ask_by_condition(call);
+            return;
+        }
+        rows[kept++] = rows[i];
+    }
+    g_array_set_size(found->rows, kept);
+    reply(call, found->rows, found->asked, found->stale);
 }
 
 static void on_users_known(struct call *call)
 {
     const struct search *search = call->state;
     const PB(GetAccountingRequest) *request = search->request;
-    bool window_cuts_steps = request->with_steps && (request->start_time || request->end_time);
     if (!request->n_ids || request->n_names || request->n_accounts || request->n_partitions ||
-        request->n_states || window_cuts_steps) {
+        request->n_states) {
         ask_by_condition(call);
         return;
     }

@@ -6,6 +6,8 @@ PENDING, RUNNING, COMPLETED, CANCELLED, FAILED, TIMEOUT, NODE_FAIL = 0, 1, 3, 4,
 OUT_OF_MEMORY, REQUEUED, RESIZING = 11, 1 << 10, 1 << 13
 NO_VAL = 0xFFFFFFFE
 
+Row = dict[str, object]
+
 
 def sql(cluster: Cluster, statement: str) -> str:
     client = ["mariadb", "--no-defaults", "-N", f"--socket={cluster.dir}/db/socket"]
@@ -16,9 +18,11 @@ def _literal(value: object) -> str:
     return f"x'{value.encode().hex()}'" if isinstance(value, str) else str(value)
 
 
-def job_row(job_id, submit, eligible, start, end, **columns):
+def job_row(
+    job_id: int, submit: int, eligible: int, start: int, end: int, **columns: object
+) -> Row:
     """A row of the job table. Times are 0 where unset."""
-    row = {
+    row: Row = {
         "id_job": job_id,
         "time_submit": submit,
         "time_eligible": eligible,
@@ -45,7 +49,7 @@ def job_row(job_id, submit, eligible, start, end, **columns):
     return row | columns
 
 
-def insert_jobs(cluster: Cluster, rows) -> None:
+def insert_jobs(cluster: Cluster, rows: list[Row]) -> None:
     table = f"{cluster.name}_job_table"
     first = 1000 + int(sql(cluster, f"SELECT coalesce(max(job_db_inx), 0) FROM {table}"))
     names = ", ".join(f"`{name}`" for name in rows[0])

@@ -3,7 +3,9 @@
 import contextlib
 import csv
 import io
+import itertools
 import json
+import random
 import sqlite3
 import time
 from collections import Counter
@@ -219,6 +221,23 @@ def test_too_many_instants_are_refused(proxy):
     assert "longer step" in done.stderr
 
 
+def test_a_busy_day_is_read_in_slices_without_loss(cluster):
+    pick, begin = random.Random(1), MIDNIGHT - 86400
+    runs = []
+    for job in range(100_000, 115_000):
+        submit = begin + pick.randrange(40_000)
+        times = itertools.accumulate(pick.randrange(9000) for _ in range(3))
+        runs.append((job, submit, *(submit + offset for offset in times)))
+    rows.insert_jobs(cluster, [rows.job_row(*one) for one in runs])
+    with Proxy(cluster, "--history-retention", "5d", listen=False) as proxy:
+        points = history(proxy, "--from", f"@{begin}", "--to", f"@{begin + 70_000}")
+    rows.sql(cluster, "DELETE FROM test_job_table WHERE id_job >= 100000")
+    assert len(points) == 39
+    for point in points:
+        stages = Counter(sum(edge <= point["time"] for edge in one[1:]) for one in runs)
+        assert counts(point) == (stages[1], stages[2], stages[3])
+
+
 def sample(cluster):
     """Return a second throughout which the queue stood still, and what squeue showed in it."""
 
@@ -232,7 +251,8 @@ def sample(cluster):
 
     second, lines = wait_for(still)
     kinds = Counter(
-        "blocked" if "held" in line.lower() or "BeginTime" in line else line.split()[0] for line in lines
+        "blocked" if "held" in line.lower() or "BeginTime" in line else line.split()[0]
+        for line in lines
     )
     return second, (kinds["blocked"], kinds["PENDING"], kinds["RUNNING"])
 

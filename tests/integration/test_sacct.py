@@ -241,6 +241,14 @@ def test_many_generated_combinations(proxy, jobs):
     assert_all_same(proxy, [generated(jobs, seed) for seed in range(80, 800)])
 
 
+def test_a_window_that_cuts_through_a_job(proxy, cluster, jobs):
+    raw = {"SLURM_TIME_FORMAT": "%s"}
+    start = int(cluster.out("sacct", "-nXPoStart", "-j", jobs.ok, env=raw))
+    edges = [stamp(start + offset - int(time.time())) for offset in (-1, 0, 1, 2)]
+    windows = [[option, edge] for option in ("-S", "-E") for edge in edges]
+    assert_all_same(proxy, [{"arguments": ["-b", "-j", jobs.ok, *w]} for w in windows])
+
+
 def test_environment(proxy, jobs):
     arguments = ["-XP", "-j", jobs.all, "-o", "JobID,Submit,Start,End"]
     envs = [{"SLURM_BITSTR_LEN": size} for size in ("0", "8", "16", "17", "18", "19", "200")]
