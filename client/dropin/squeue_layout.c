@@ -114,7 +114,8 @@ static void plan_long_format(const char *format)
         if (!placed.column)
             dropin_pass_on("the field `%s` is not served", name);
         /* Open OnDemand asks for this of every release, and 22.05 goes on without it. */
-        if (placed.column->letter == 'x' && dropin_release() == SLURM_RELEASE(22, 5)) {
+        if (placed.column->letter == 'x' && dropin_release() < SLURM_RELEASE(24, 11)) {
+            dropin_need_tested_release("ExcNodes");
             dropin_warn(
                 dropin_format("squeue: error: Invalid job format specification: %s\n", name));
             placed.column = NULL;
