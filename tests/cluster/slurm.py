@@ -256,7 +256,8 @@ class Cluster:
     def rerun_now(self, job: str) -> None:
         """Spare a requeued job the two minutes that Slurm makes it wait."""
         self.wait_state(job, "PENDING")
-        self.run("scontrol", "update", f"job={job}", "StartTime=now")
+        # slurmd rejects a launch in the second in which it revoked the last run's credential.
+        self.run("scontrol", "update", f"job={job}", "StartTime=now+2")
 
     def cancel_all(self) -> None:
         """Cancel every job and wait until all have ended."""
