@@ -1,8 +1,8 @@
 """The web page and its JavaScript module, in headless Chromium, against real Slurm."""
 
+import json
 import re
 import shutil
-import subprocess
 
 import pytest
 
@@ -177,15 +177,22 @@ def test_a_portal_embeds_the_module(cluster, web, page):
     expect(page.locator("p")).to_have_text("CANCELLED")
 
 
-@pytest.mark.slow
-def test_ten_thousand_jobs_need_only_a_screenful_of_rows(page):
-    with Cluster(accounting=False) as cluster, Proxy(cluster, http=True) as proxy:
-        submit = "seq 10000 | xargs -P2 -I{} sbatch -Q --hold -o /dev/null -J job-{} --wrap true"
-        subprocess.run(submit, shell=True, env=cluster.env, cwd=cluster.work_dir, check=True)
-        sign_in(page, Web(proxy))
-        expect(page.locator("#jobs")).to_have_attribute("aria-rowcount", "10001")
-        page.locator("#jobs").press("End")
-        expect(row(page, 1)).to_be_in_viewport()
-        assert page.locator("#rows .row").count() < 50
-        page.get_by_label("Search jobs").fill("job-7777")
-        expect(page.locator("#rows .row")).to_have_count(1)
+def test_ten_thousand_jobs_need_only_a_screenful_of_rows(cluster, web, page):
+    """The stream is made of copies of one real job: submitting them all would take minutes."""
+    [real] = web.json(f"/v1/jobs?id={cluster.sbatch('--hold')}")["results"]
+    names = {number: str(number) for number in range(1, 10_001)}
+    jobs = [
+        real | {"key": text, "id": text, "job_id": number, "name": f"job-{text}"}
+        for number, text in names.items()
+    ]
+    messages = [{"start": {}}, {"changes": {"results": jobs}}, {"synced": {}}]
+    stream = "".join(f"data: {json.dumps(message)}\n\n" for message in messages)
+    page.route("**/v1/watch?*", lambda route: route.abort())
+    page.route("**/v1/watch?*", lambda route: route.fulfill(body=stream), times=1)
+    page.goto(f"{web.url}#token={web.token}")
+    expect(page.locator("#jobs")).to_have_attribute("aria-rowcount", "10001")
+    page.locator("#jobs").press("End")
+    expect(row(page, 1)).to_be_in_viewport()
+    assert page.locator("#rows .row").count() < 50
+    page.get_by_label("Search jobs").fill("job-7777")
+    expect(page.locator("#rows .row")).to_have_count(1)
