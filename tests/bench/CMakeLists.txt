@@ -1,0 +1,8 @@
+add_executable(bench-floor floor.c)
+target_link_libraries(bench-floor PRIVATE PkgConfig::GRPC)
+
+pkg_check_modules(NGHTTP2 QUIET IMPORTED_TARGET libnghttp2)
+if(NGHTTP2_FOUND)
+  add_executable(bench-load load.c)
+  target_link_libraries(bench-load PRIVATE PkgConfig::NGHTTP2 OpenSSL::SSL)
+endif()
