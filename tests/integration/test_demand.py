@@ -133,6 +133,8 @@ def test_only_as_many_count_as_throttles_limits_and_licences_let_start(cluster, 
         ([["-N3"]], 1, 3),
         ([["-a1-4", "-N3"]], 4, 3),
         ([["-a1-2", "-n6"]], 2, 3),
+        ([["-N1-4", "-n4"]], 1, 1),
+        ([["-n4", "--ntasks-per-node=1"]], 1, 4),
         ([["-a1-6", "-pgpu", "--gres=gpu:2"]], 6, 3),
     ],
 )

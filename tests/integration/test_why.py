@@ -1,5 +1,6 @@
 """`statusctl why`: each cause of waiting is produced on real Slurm, and must be explained."""
 
+import re
 import time
 
 import pytest
@@ -172,7 +173,7 @@ def test_a_drained_node(cluster, proxy):
     try:
         job = cluster.sbatch("-wn1")
         answer = why(proxy, job, "NODES_UNAVAILABLE")
-        assert "n1 is IDLE+DRAIN (bad " in answer["summary"]
+        assert re.search(r"n1 is IDLE\+DRAIN\S* \(bad ", answer["summary"])
         assert not answer["never_starts"]
         assert "\x1b" not in proxy.statusctl("why", job).stdout
     finally:
@@ -211,6 +212,9 @@ def test_jobs_ahead_and_the_depth_of_backfill(cluster, proxy):
     assert [finding["cause"] for finding in last["findings"]] == ["PRIORITY", "CPUS"]
     notes = {n["setting"]: (n["value"], n["suggested"]) for n in last["scheduler_notes"]}
     assert notes == {"bf_max_job_user": (3, 7), "bf_max_job_test": (5, 7)}
+
+    cluster.sbatch("-c4", "-a1-50%3")
+    assert why(proxy, cluster.sbatch("-c4"), "PRIORITY", "Priority")["jobs_ahead"] == 10
 
 
 def test_holds(cluster, proxy, users):

@@ -27,7 +27,7 @@ static uint64_t needed(const Facts__Limit *limit, const PB(Job) *job)
     case FACTS__MEASURE__WALL_MINUTES:
         return least_minutes(job);
     case FACTS__MEASURE__TRES_PER_NODE:
-        return count / MAX(job->node_count, 1);
+        return count / least_nodes(job);
     case FACTS__MEASURE__TRES_MINUTES:
         return count * least_minutes(job);
     default:

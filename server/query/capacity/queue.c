@@ -37,6 +37,7 @@ static const char *const shared_names[] = {
     "array_throttle",
     "association_id",
     "sockets_per_node",
+    "tasks_per_node",
 };
 
 #define FIELD_NUMBERS 256
@@ -149,10 +150,11 @@ static void read_pending(const struct job *job, struct group *like, struct membe
         if (field.number == numbers.eligible_time)
             member->eligible_time = MIN(field.value, UINT32_MAX);
         else if (field.number == numbers.array_throttle)
-            like->cohort.throttled = job->family;
+            like->cohort.throttle = field.value;
         else if (field.number == numbers.dependency)
             like->cohort.cause = CAUSE(DEPENDENCY);
     }
+    like->cohort.throttled = like->cohort.throttle ? job->family : NULL;
     if (!job->priority)
         like->cohort.cause = CAUSE(HELD);
 }

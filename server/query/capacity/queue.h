@@ -28,6 +28,7 @@ struct cohort {
     const char *partition;
     PB(Cause) cause; /* of their wait, by Slurm's reason and their holds and dependencies */
     const struct family *throttled; /* their array, if it has a throttle */
+    uint32_t throttle;
 };
 
 /* Of struct cohort, in no order. */

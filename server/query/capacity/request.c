@@ -44,10 +44,19 @@ struct request request_spread(const struct request *request, uint32_t nodes)
     return spread;
 }
 
+uint32_t least_nodes(const PB(Job) *job)
+{
+    uint64_t nodes = job->start_time ? 0 : tres_count(job->tres_requested, "node");
+    if (!nodes)
+        return MAX(job->node_count, 1);
+    return job->tasks_per_node ? MAX(nodes, divide_up(job->task_count, job->tasks_per_node))
+                               : nodes;
+}
+
 struct request request_of(const PB(Job) *job)
 {
     struct request request = {
-        .nodes = MAX(job->node_count, 1),
+        .nodes = least_nodes(job),
         .max_nodes = job->max_nodes,
         .min_node_cpus = MAX(job->min_cpus_per_node, 1),
         .memory_mb = job->memory_mb,
@@ -65,6 +74,10 @@ struct request request_of(const PB(Job) *job)
     uint64_t for_gpus = per_gpu(job->cpus_per_tres) * request_gpus(&request);
     request.min_node_cpus = MAX(request.min_node_cpus, MIN(for_gpus, UINT16_MAX));
     request.cpus = MAX(job->cpus, request.min_node_cpus * request.nodes);
+    /* Newer releases set the most nodes to the number of tasks. */
+    request.scatters =
+        request.nodes == 1 &&
+        (!request.max_nodes || (uint64_t)request.max_nodes * request.min_node_cpus >= request.cpus);
     return request;
 }
 

@@ -16,6 +16,7 @@ struct request {
     uint64_t memory_mb, memory_per_gpu_mb;
     bool memory_per_cpu;
     bool exclusive;
+    bool scatters; /* its tasks may go on any number of nodes */
     uint32_t gres_count;
     struct counted gres[REQUEST_GRES];  /* on each of `nodes` */
     uint64_t gres_in_all[REQUEST_GRES]; /* of one that is not asked for by node, else 0 */
@@ -33,6 +34,9 @@ enum {
 struct share {
     uint64_t of[SHARE_SIZE];
 };
+
+/* The fewest nodes that the job accepts: Slurm's count for a pending job is a guess. */
+uint32_t least_nodes(const PB(Job) *job);
 
 struct request request_of(const PB(Job) *job);
 

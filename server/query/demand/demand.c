@@ -128,7 +128,7 @@ static bool partition_admits(const Facts__Partition *partition, const struct bat
     bool unchecked =
         batch->cohort->cause == CAUSE(SCHEDULER) || strchr(batch->job->partition, ',') != NULL;
     bool too_long = partition->max_minutes && least_minutes(batch->job) > partition->max_minutes;
-    bool too_wide = partition->max_nodes && batch->job->node_count > partition->max_nodes;
+    bool too_wide = partition->max_nodes && least_nodes(batch->job) > partition->max_nodes;
     return partition->schedules && !(unchecked && (too_long || too_wide));
 }
 
@@ -207,11 +207,11 @@ static void add_load(struct tally *tally, const struct load *shape, uint64_t job
 {
     const struct request *request = &shape->request;
     g_autofree char *gres = gres_text(request);
-    g_autofree char *key = g_strdup_printf(
-        "%s %u %d %u %u %" G_GUINT64_FORMAT " %d %" G_GUINT64_FORMAT " %d %s %s",
-        shape->partition->name, request->nodes, request->max_nodes != 0, request->cpus,
-        request->min_node_cpus, request->memory_mb, request->memory_per_cpu,
-        request->memory_per_gpu_mb, request->exclusive, gres, request->features);
+    g_autofree char *key =
+        g_strdup_printf("%s %u %d %u %u %" G_GUINT64_FORMAT " %d %" G_GUINT64_FORMAT " %d %s %s",
+                        shape->partition->name, request->nodes, request->scatters, request->cpus,
+                        request->min_node_cpus, request->memory_mb, request->memory_per_cpu,
+                        request->memory_per_gpu_mb, request->exclusive, gres, request->features);
     struct load *load = g_hash_table_lookup(tally->shapes, key);
     if (!load) {
         load = pool_keep(tally->pool, g_memdup2(shape, sizeof *shape));
@@ -235,7 +235,7 @@ static void count_in_line(struct tally *tally, struct batch *batch)
     uint64_t *started = cohort->throttled ? promised(tally, cohort->throttled, NULL) : NULL;
     if (started) {
         uint64_t taken = queue_running_tasks(cohort->throttled) + *started;
-        block_beyond(tally, batch, less_or_zero(batch->job->array_throttle, taken), "throttled");
+        block_beyond(tally, batch, less_or_zero(cohort->throttle, taken), "throttled");
     }
     if (tally->packing)
         apply_limits(tally, batch, load.partition);

@@ -226,7 +226,7 @@ static struct pieces cut_up(const struct load *load)
     const struct request *request = &load->request;
     bool memory_follows = request->memory_per_cpu || !facts_now()->cluster->allocates_memory;
     /* Slurm scatters the tasks of such a job wherever CPUs are free. */
-    if (!request->max_nodes && !request->gres_count && memory_follows &&
+    if (request->scatters && !request->gres_count && memory_follows &&
         !request_is_exclusive(request, load->partition)) {
         uint32_t unit = MAX(load->type->first->is->cpu_unit, 1);
         uint32_t cpus = divide_up(request->min_node_cpus, unit) * unit;

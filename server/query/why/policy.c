@@ -27,7 +27,7 @@ static void check_partition(struct inquiry *inquiry, const Facts__Partition *par
     /* A QOS or a reservation can lift these limits, so Slurm's verdict counts. */
     if (inquiry->slurm_cause != CAUSE(PARTITION))
         return;
-    uint32_t nodes = MAX(job->node_count, 1);
+    uint32_t nodes = least_nodes(job);
     if (partition->max_minutes && least_minutes(job) > partition->max_minutes)
         report_excess(inquiry, partition, "MaxTime", "minutes", least_minutes(job),
                       partition->max_minutes);

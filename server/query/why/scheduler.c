@@ -91,16 +91,21 @@ static void count_cohort(struct line *line, const struct cohort *cohort)
     const struct member own = {.priority = inquiry->job->priority, .job_id = inquiry->job->job_id};
     bool one_job = inquiry->record->kind == PB_ENUM(JOB_KIND, HET_COMPONENT);
     uint64_t tests = 0;
-    for (guint i = 0; standing->tier >= 0 && i < cohort->members->len; i++) {
+    uint64_t may_start =
+        cohort->throttled ? less_or_zero(cohort->throttle, queue_running_tasks(cohort->throttled))
+                          : UINT64_MAX;
+    for (guint i = 0; standing->tier >= 0 && may_start && i < cohort->members->len; i++) {
         const struct member *member = cohort_member(cohort, i);
         if (member->job == inquiry->record ||
             (one_job && member->job->family == inquiry->record->family) ||
             member->eligible_time > inquiry->now ||
             (standing->tier == 0 && !precedes(member, &own)))
             continue;
-        tests += MIN(member->tasks, line->array_tests);
+        uint64_t tasks = MIN(member->tasks, may_start);
+        may_start -= tasks;
+        tests += MIN(tasks, line->array_tests);
         if (standing->rival) {
-            inquiry->answer.jobs_ahead += member->tasks;
+            inquiry->answer.jobs_ahead += tasks;
             keep_if_first(line, member);
         }
     }

@@ -195,7 +195,7 @@ struct survey survey_partition(struct inquiry *inquiry, const Facts__Partition *
     };
     bool named_suffice =
         marking.required >= survey.request.nodes &&
-        (request.max_nodes || request.cpus <= request.min_node_cpus * request.nodes);
+        (!request.scatters || request.cpus <= request.min_node_cpus * request.nodes);
     struct fit *fit = POOL_ARRAY(inquiry->pool, struct fit, partition->n_nodes);
     for (size_t n = 0; n < partition->n_nodes; n++) {
         const struct mark *mark = &marks[partition->nodes[n]];
