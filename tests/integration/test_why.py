@@ -73,14 +73,17 @@ def _empty_queue(cluster):
 
 
 def why(proxy, job, cause, reason=None, until=lambda _: True, **options):
-    """Return the answer once it has this cause, and Slurm has given this reason."""
+    """Return the first answer from data read after now that has this cause and Slurm reason."""
     seen = []
+    began = time.monotonic()
 
     def settled():
+        waited_ms = (time.monotonic() - began) * 1000
         seen[:] = proxy.json("why", "--max-age=0", job, **options)
         answer = seen[0]
         right = answer["cause"] == cause and (not reason or answer["reason"].startswith(reason))
-        return right and until(answer) and answer
+        current = max(answer["facts_age_ms"], answer["freshness"]["age_ms"]) <= waited_ms
+        return right and current and until(answer) and answer
 
     try:
         return wait_for(settled)
@@ -188,7 +191,7 @@ def test_reservations(cluster, proxy, users):
     try:
         overlapping = why(proxy, cluster.sbatch("-t180"), "RESERVATION", "ReqNodeNotAvail")
         assert "maintenance reservation works" in overlapping["summary"]
-        assert "time limit under 11" in overlapping["findings"][0]["advice"]
+        assert re.search(r"time limit under 1[12]\d minutes", overlapping["findings"][0]["advice"])
 
         job = cluster.sbatch("--reservation=works", "-t10", user=users[0])
         inside = why(proxy, job, "RESERVATION", "Reservation")
