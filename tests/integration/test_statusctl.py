@@ -9,6 +9,7 @@ import subprocess
 import pytest
 
 from cluster import ROOT, Cluster, Proxy, build_dir, free_port, program, run, wait_for
+from cluster.process import command_line
 
 
 @pytest.fixture(scope="module")
@@ -177,6 +178,42 @@ def test_an_ending_outside_the_new_snapshot_is_not_lost(cluster, proxy):
     with proxy.stopped():
         cluster.run("scancel", job)
     lines_until(client, '"CANCELLED"')
+
+
+def test_a_watch_renews_its_sign_in(cluster):
+    job = cluster.sbatch("--hold")
+    with Proxy(cluster, "--token-lifetime", "2s") as brief:
+        client = brief.spawn_statusctl("wait", job, env=over_munge(brief))
+        assert "reconnecting" in client.stderr.readline()
+        cluster.run("scancel", job)
+        assert "CANCELLED" in client.stdout.read()
+        assert client.wait() == 1
+
+
+# A private /run and /tmp, in which the only socket is the one given.
+ISOLATED = """set -e; mount -t tmpfs none /run; mkdir -p /run/bin "/run/$3"
+mount --bind "$1" /run/bin; mount --bind "$2" "/run/$3"; mount -t tmpfs none /tmp; shift 3; "$@"
+"""
+
+
+def test_default_sockets_must_have_a_trusted_server(cluster, users):
+    if run("unshare", "--mount", "mount", "-t", "tmpfs", "none", "/run", check=False).returncode:
+        pytest.skip("needs a mount namespace")
+    env = {"PATH": os.defpath, "XDG_RUNTIME_DIR": "/run/user", "SLURM_STATUS_CONFIG": "/dev/null"}
+    with Proxy(cluster, user=users[0], listen=False) as personal:
+        (personal.socket.parent / "statusd.sock").symlink_to(personal.socket.name)
+
+        def status(user, folder):
+            mounts = [program("bin/statusctl").parent, personal.socket.parent, folder]
+            command = command_line(["/run/bin/statusctl", "status"], user)
+            isolate = ["unshare", "--mount", "sh", "-c", ISOLATED, "sh", *mounts]
+            return run(*isolate, *command, env=env, check=False)
+
+        assert "personal mode" in status(users[0], "user/slurm-status").stdout
+        assert "personal mode" in status(users[0], "slurm-status").stdout
+        refused = status(None, "user/slurm-status")
+    assert refused.returncode == 4
+    assert f"served by uid {users[0].uid}" in refused.stderr
 
 
 def test_live_view(cluster, proxy):
