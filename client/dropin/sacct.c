@@ -186,7 +186,7 @@ static bool has_number(const PB(GetAccountingResponse) *reply, uint32_t number)
     return false;
 }
 
-/* A personal proxy vouches only for its owner's jobs. */
+/* For an answer that vouches only for the caller's jobs. */
 static void check_own_jobs(const PB(GetAccountingRequest) *request,
                            const PB(GetAccountingResponse) *reply)
 {
@@ -196,7 +196,7 @@ static void check_own_jobs(const PB(GetAccountingRequest) *request,
     for (size_t i = 0; i < request->n_ids && all_found; i++)
         all_found = has_number(reply, strtoul(request->ids[i], NULL, 10));
     if (!all_found)
-        dropin_pass_on("a personal proxy may lack other users' jobs");
+        dropin_pass_on("the proxy may lack other users' jobs");
 }
 
 int main(int argc, char **argv)
@@ -220,7 +220,8 @@ int main(int argc, char **argv)
         dropin_fail("sacct: error: Problem talking to the database: %s\n", outage);
     if (reply->federated && !options->local && !options->clusters)
         dropin_pass_on("the cluster is in a federation");
-    if (cluster->personal)
+    /* From 26.05 slurmdbd does not report its PrivateData, so the proxy may be the stricter. */
+    if (reply->incomplete || (reply->restricted && cluster->release >= SLURM_RELEASE(26, 5)))
         check_own_jobs(&options->request, reply);
 
     if (!options->no_header)

@@ -12,6 +12,7 @@
 #define LONGEST_WORD 1024
 #define LONGEST_WINDOW_DAYS 31
 #define DAY_SECONDS 86400
+#define NO_USER ((uid_t)-1)
 
 struct search {
     const PB(GetAccountingRequest) *request;
@@ -105,6 +106,8 @@ static void reply(struct call *call, GArray *rows, usec_t asked, bool stale)
     rest.slurm_version = cluster->slurm_version;
     rest.cluster = cluster->name;
     rest.federated = cluster->federated;
+    rest.restricted = !view_sees_accounted(call->view, NO_USER, "");
+    rest.incomplete = call->view->provisional || call->service->mode == MODE_PERSONAL;
     pack_fields(packed, &rest.base);
     call_reply_packed(call, packed);
 }

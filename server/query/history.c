@@ -205,6 +205,12 @@ static void look(struct inquiry *inquiry)
 
 static void on_users_known(struct call *call)
 {
+    const struct chosen_users *users = &((struct inquiry *)call->state)->users;
+    if (call->view->provisional && !(users->count == 1 && users->uids[0] == call->view->uid)) {
+        call_fail(call, CALL_UNAVAILABLE,
+                  "Slurm's privacy rules are not loaded, so only your own jobs can be counted now");
+        return;
+    }
     unsigned own = 0;
     for (const GList *link = inquiries.head; link; link = link->next)
         own += ((struct inquiry *)link->data)->call->view->uid == call->view->uid;

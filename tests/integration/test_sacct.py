@@ -39,6 +39,12 @@ def cluster():
         yield started
 
 
+@pytest.fixture(scope="module")
+def proxy(cluster):
+    with Proxy(cluster, "--public-accounting", listen=False) as started:
+        yield started
+
+
 def add_past(cluster):
     """Endings that take minutes to bring about, and a number that was used twice."""
     t = int(time.time()) - 7200
@@ -278,13 +284,14 @@ def test_what_is_not_understood_runs_the_real_program(proxy, jobs):
     assert_all_same(proxy, [{"arguments": line.split(), "mode": ""} for line in lines])
 
 
-def test_a_personal_proxy_does_not_hide_other_users_jobs(cluster, jobs, users):
-    with Proxy(cluster, user=jobs.user, listen=False) as personal:
-        wait_for(lambda: drop_in(personal, ["-b"], user=jobs.user)[0] == 0)
+@pytest.mark.parametrize("mode", ["personal", "site"])
+def test_a_proxy_that_is_stricter_than_slurm_hides_no_jobs(cluster, jobs, users, mode):
+    with Proxy(cluster, user=jobs.user if mode == "personal" else None, listen=False) as strict:
+        wait_for(lambda: drop_in(strict, ["-b"], user=jobs.user)[0] == 0)
         for arguments in (["-b"], ["-b", "-j", jobs.theirs]):
-            assert_same(personal, arguments, user=jobs.user)
+            assert_same(strict, arguments, user=jobs.user)
         for arguments in (["-ab"], ["-bu", "root"], ["-b", "-j", f"{jobs.theirs},{jobs.ok}"]):
-            assert_same(personal, arguments, mode="", user=jobs.user)
+            assert_same(strict, arguments, mode="", user=jobs.user)
 
 
 def test_polling_costs_slurmdbd_nothing_once_jobs_have_ended(proxy, cluster, jobs):
