@@ -1,5 +1,8 @@
 pkg_check_modules(CMOCKA REQUIRED IMPORTED_TARGET cmocka)
 
+# cmocka 2 deprecates assertions whose replacements cmocka 1.1 lacks.
+add_compile_options(-Wno-deprecated-declarations)
+
 # test_*.c exercise cache/ and proto/; server_*.c also get the daemon's code.
 file(GLOB tests CONFIGURE_DEPENDS test_*.c server_*.c)
 file(GLOB support CONFIGURE_DEPENDS support/*.c)
