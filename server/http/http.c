@@ -92,7 +92,7 @@ static void serve_readiness(const struct service *service, struct evhttp_request
 {
     if (service->stopping)
         reply_text(request, 503, "stopping\n");
-    else if (!service->cluster.name[0])
+    else if (awaits_controller(service))
         reply_text(request, 503, "waiting for the controller's first answer\n");
     else
         reply_text(request, 200, "ready\n");

@@ -42,7 +42,8 @@ static void expose_sources(struct exposition *out, const struct service *service
 
     expose_family(out, "source_up", "gauge", "Whether the last call to a Slurm daemon succeeded.");
     for (int i = 0; i < sources; i++)
-        expose(out, cluster->name[0] && !cluster->health[i].error[0], "source", names[i], NULL);
+        expose(out, !awaits_controller(service) && !cluster->health[i].error[0], "source", names[i],
+               NULL);
     expose_family(out, "source_calls_total", "counter", "Calls made to a Slurm daemon.");
     for (int i = 0; i < sources; i++)
         expose(out, cluster->health[i].calls, "source", names[i], NULL);

@@ -8,6 +8,12 @@
 void metrics_serve(struct service *service, const struct port *port,
                    struct evhttp_request *request);
 
+/* A personal proxy calls Slurm only when asked, so it has nothing to wait for. */
+static inline bool awaits_controller(const struct service *service)
+{
+    return !service->cluster.name[0] && service->mode != MODE_PERSONAL;
+}
+
 /* Frees what is kept between scrapes. */
 void metrics_clear(void);
 

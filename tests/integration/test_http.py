@@ -242,6 +242,22 @@ def test_ready_once_the_controller_has_answered(cluster):
         wait_for(lambda: web.get("/readyz").status == 200)
 
 
+def test_a_relay_serves_the_same(cluster, proxy, users):
+    job = cluster.sbatch("--hold", user=users[0])
+    with Proxy(None, "--upstream", proxy.address, http=True) as relay:
+        assert job in listed(Web(relay, users[0]), "")
+        assert job not in listed(Web(relay, users[1]), "")
+        assert Web(relay, token="").metrics()['source_up{source="slurmctld"}'] == 1
+
+
+def test_a_personal_proxy_is_ready_while_idle(cluster, users):
+    job = cluster.sbatch("--hold", user=users[2])
+    with Proxy(cluster, user=users[2], listen=False, http=True) as personal:
+        assert Web(personal, token="").metrics()["queue_visible"] == 0
+        link = personal.statusctl("page", user=users[2], check=True).stdout.strip()
+        assert listed(Web(personal, token=link.partition("#token=")[2]), "") == [job]
+
+
 @pytest.mark.parametrize(
     ("flag", "value"),
     [
