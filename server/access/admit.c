@@ -105,7 +105,7 @@ void access_admit(struct call *call, void (*admitted)(struct call *call))
     admission->call = call;
     admission->admitted = admitted;
     admission->patience = call->arrived + DIRECTORY_PATIENCE;
-    admission->bytes = protobuf_c_message_get_packed_size(call->request);
+    admission->bytes = call->request_size;
     pthread_mutex_lock(&access->lock);
     try_admission(access, admission);
 }

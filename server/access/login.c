@@ -125,7 +125,7 @@ static void exchange_munge(struct call *call)
 {
     const PB(ExchangeMungeRequest) *request = (const void *)call->request;
     struct access *access = call->service->access;
-    if (protobuf_c_message_get_packed_size(call->request) > MAX_CREDENTIAL_LENGTH) {
+    if (call->request_size > MAX_CREDENTIAL_LENGTH) {
         call_fail(call, CALL_UNAUTHENTICATED, "the MUNGE credential is longer than %d bytes",
                   MAX_CREDENTIAL_LENGTH);
         return;
