@@ -64,7 +64,7 @@ static void start_batch(struct ss_stream *stream, const grpc_op *ops, size_t cou
 static grpc_metadata header(const char *key, const char *prefix, const char *text)
 {
     grpc_slice value = grpc_slice_malloc(strlen(prefix) + strlen(text));
-    memcpy(mempcpy(GRPC_SLICE_START_PTR(value), prefix, strlen(prefix)), text, strlen(text));
+    mempcpy(mempcpy(GRPC_SLICE_START_PTR(value), prefix, strlen(prefix)), text, strlen(text));
     return (grpc_metadata){.key = grpc_slice_from_static_string(key), .value = value};
 }
 

@@ -1,6 +1,7 @@
 /* Opening and closing a client, and choosing the proxy for a cluster. */
 #include "client/lib/client.h"
 
+#include <assert.h>
 #include <ctype.h>
 #include <stdarg.h>
 #include <stdio.h>
@@ -279,6 +280,7 @@ struct ss_route *ss_route_like_slurm(struct slurmstatus *client, const char *clu
                                      int64_t deadline, struct slurmstatus_error *error)
 {
     struct ss_route *first = client->routes;
+    assert(first);
     if (cluster || client->cluster)
         return route_by_name(client, cluster ? cluster : client->cluster, deadline, error);
     const char *conf = ss_env("SLURM_CONF");

@@ -71,9 +71,10 @@ static void report_all(struct ss_batches *batches, struct progress *all_progress
         } else {
             struct ss_batch *batch = &batches->items[batches->of_id[i]];
             struct progress *progress = &all_progress[batches->of_id[i]];
-            if (batch->route && progress->reported == progress->reply->n_results)
+            if (batch->route &&
+                (!progress->reply || progress->reported == progress->reply->n_results))
                 ask_more(batch, progress, *request, deadline);
-            if (batch->route) {
+            if (batch->route && progress->reply) {
                 const PB(GetJobsResponse) *reply = progress->reply;
                 more = each(reply->results[progress->reported++],
                             reply->freshness ? reply->freshness : &no_freshness, arg);
