@@ -32,10 +32,10 @@ struct command_option {
 
 struct command {
     const char *name;
-    const char *arguments; /* "ID..." in the help; NULL refuses any */
-    const char *summary;   /* one line, lower case, no full stop */
-    const char *details;   /* lines for --help, each ending in \n, or NULL */
-    const char *examples;  /* likewise, each indented by two spaces */
+    const char *arguments;                /* "ID..." in the help; NULL refuses any */
+    const char *summary;                  /* one line, lower case, no full stop */
+    const char *details;                  /* lines for --help, each ending in \n, or NULL */
+    const char *examples;                 /* likewise, each indented by two spaces */
     const struct command_option *options; /* ends with {0}; or NULL */
     /* Gets what is not an option, and returns the exit code. The process then ends without
      * teardown, so nothing needs freeing. */
