@@ -20,6 +20,8 @@ def jobs(cluster, proxy):
         "held": cluster.sbatch("--hold", "-Jheld\x1b[2J\x07日本"),
     }
     proxy.statusctl("wait", made["good"], made["bad"])
+    # A new proxy calls no job absent until it has seen accounting caught up.
+    wait_for(lambda: proxy.statusctl("get", "999999").returncode == 3)
     return made
 
 
