@@ -31,7 +31,6 @@ def test_a_jump_of_the_wall_clock_changes_no_answer(cluster, jump):
         assert api.status().uptime_seconds < 300
         cluster.run("scancel", job)
         assert watch.ending(job).state == State.CANCELLED
-        offset.write_text("+0\n")
 
 
 def test_slurms_rate_limit_delays_answers_but_ends_no_job(users):

@@ -13,7 +13,8 @@ pytestmark = pytest.mark.slurm_versions
 
 @pytest.fixture(scope="module")
 def cluster():
-    with Cluster(conf=["MinJobAge=2", "MessageTimeout=5"]) as started:
+    backfill = "SchedulerParameters=batch_sched_delay=0,bf_interval=1"  # It starts het jobs.
+    with Cluster(conf=["MinJobAge=2", "MessageTimeout=5", backfill]) as started:
         yield started
 
 
@@ -24,13 +25,13 @@ def purged(cluster, proxy):
         failed=cluster.sbatch(script="exit 3"),
         cancelled=cluster.sbatch("--hold"),
         array=cluster.sbatch("--array=1-40", script="exit $((SLURM_ARRAY_TASK_ID == 7))"),
-        het=cluster.sbatch("--hold", "-n1", ":", "-n1"),
+        het=cluster.sbatch("-n1", ":", "-n1", script="true"),
         partly=cluster.sbatch("--array=1-3", script="[ $SLURM_ARRAY_TASK_ID != 3 ] || sleep 600"),
     )
-    cluster.run("scancel", jobs.cancelled, jobs.het)
+    cluster.run("scancel", jobs.cancelled)
     wait_for(lambda: cluster.out("squeue", "-h", "-tall", "-o%i") == f"{jobs.partly}_3")
     wait_for(
-        lambda: len(cluster.out("sacct", "-nXP", "-sCD,F", "-Snow-1hour", "-Enow").split()) > 42
+        lambda: len(cluster.out("sacct", "-nXP", "-sCD,F", "-Snow-1hour", "-Enow").split()) > 44
     )
     return jobs
 
@@ -52,7 +53,7 @@ def test_results_outlive_the_controllers_records(purged, either):
     assert either.job(purged.cancelled).state == State.CANCELLED
     assert either.job(f"{purged.array}_7").exit_code == 1
     assert counts(either.job(purged.array)) == {"COMPLETED": 39, "FAILED": 1}
-    assert counts(either.job(purged.het)) == {"CANCELLED": 2}
+    assert counts(either.job(purged.het)) == {"COMPLETED": 2}
     assert either.job(f"{purged.het}+1").final
     assert purged.failed not in either.listed()
 

@@ -12,22 +12,6 @@
     type __wrap_##name(__VA_ARGS__);                                                               \
     type __wrap_##name(__VA_ARGS__)
 
-const char *__tsan_default_suppressions(void);
-const char *__tsan_default_suppressions(void)
-{
-    return "called_from_lib:libgrpc.so\n"
-           "called_from_lib:libgpr.so\n"
-           "called_from_lib:libupb.so\n"
-           "called_from_lib:libabsl_synchronization.so\n"
-           "called_from_lib:libabsl_graphcycles_internal.so\n"
-           "called_from_lib:libabsl_status.so\n"
-           "called_from_lib:libabsl_cord.so\n"
-           "called_from_lib:libstdc++.so\n"
-           "called_from_lib:libssl.so\n"
-           "called_from_lib:libcrypto.so\n"
-           "called_from_lib:libglib-2.0.so\n";
-}
-
 static void *acquired(void *item)
 {
     if (item)

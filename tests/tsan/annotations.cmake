@@ -1,4 +1,18 @@
-# Given as CMAKE_PROJECT_INCLUDE, this links annotations.c into the daemon.
+# Given as CMAKE_PROJECT_INCLUDE, this adds the files of this folder to the programs.
+function(suppress_in folder)
+  get_directory_property(targets DIRECTORY ${folder} BUILDSYSTEM_TARGETS)
+  foreach(target IN LISTS targets)
+    get_target_property(type ${target} TYPE)
+    if(type STREQUAL EXECUTABLE)
+      target_sources(${target} PRIVATE ${CMAKE_CURRENT_FUNCTION_LIST_DIR}/suppressions.c)
+    endif()
+  endforeach()
+  get_directory_property(children DIRECTORY ${folder} SUBDIRECTORIES)
+  foreach(child IN LISTS children)
+    suppress_in(${child})
+  endforeach()
+endfunction()
+
 function(annotate_daemon)
   set(source ${CMAKE_CURRENT_FUNCTION_LIST_DIR}/annotations.c)
   target_sources(slurm-statusd PRIVATE ${source})
@@ -7,4 +21,6 @@ function(annotate_daemon)
   list(TRANSFORM wrapped REPLACE "^[^,]+, ([a-z_]+),.*" "LINKER:--wrap=\\1")
   target_link_options(slurm-statusd PRIVATE ${wrapped})
 endfunction()
+
+cmake_language(DEFER CALL suppress_in ${PROJECT_SOURCE_DIR})
 cmake_language(DEFER CALL annotate_daemon)
