@@ -14,7 +14,7 @@ list(FILTER sources EXCLUDE REGEX "/server/(source/slurm/.*|hook/.*|main\\.c)$")
 add_library(server OBJECT ${sources})
 target_link_libraries(server PUBLIC cache server_messages PkgConfig::GRPC PkgConfig::EVENT
                       PkgConfig::JWT PkgConfig::SQLITE PkgConfig::MUNGE OpenSSL::SSL
-                      Threads::Threads m)
+                      Threads::Threads ${CMAKE_DL_LIBS} m)
 
 add_executable(slurm-statusd main.c)
 target_link_libraries(slurm-statusd PRIVATE server)

@@ -6,6 +6,7 @@
 #include "server/log.h"
 #include "server/module.h"
 #include "server/process.h"
+#include "server/rpc/abseil.h"
 #include "server/rpc/exchange.h"
 
 #include <errno.h>
@@ -188,6 +189,7 @@ static bool start(struct service *service, GError **error)
 {
     if (!rpc.thread_count)
         rpc.thread_count = CLAMP(g_get_num_processors() / 2, 1, 8);
+    abseil_stop_detecting_deadlocks();
     grpc_init();
     rpc.quota = grpc_resource_quota_create("slurm-statusd");
     grpc_resource_quota_resize(rpc.quota, MEMORY_QUOTA);

@@ -1,5 +1,5 @@
 add_executable(bench-floor floor.c)
-target_link_libraries(bench-floor PRIVATE PkgConfig::GRPC)
+target_link_libraries(bench-floor PRIVATE PkgConfig::GRPC ${CMAKE_DL_LIBS})
 
 pkg_check_modules(NGHTTP2 QUIET IMPORTED_TARGET libnghttp2)
 if(NGHTTP2_FOUND)

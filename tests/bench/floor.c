@@ -4,6 +4,8 @@
  *   /floor/Set        makes the request the ready-made bytes, and sends them to every stream
  *   /floor/Get        answers with them
  *   /floor/Watch      sends them, and stays open */
+#include "server/rpc/abseil.h"
+
 #include <err.h>
 #include <stdbool.h>
 #include <stdio.h>
@@ -111,6 +113,7 @@ int main(int argc, char **argv)
 {
     if (argc != 4)
         errx(2, "usage: bench-floor PORT CERT_PEM KEY_PEM");
+    abseil_stop_detecting_deadlocks();
     grpc_init();
     grpc_arg pending[] = {
         {GRPC_ARG_INTEGER, "grpc.server.max_pending_requests", {.integer = 100000}},
