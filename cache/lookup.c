@@ -36,7 +36,8 @@ static void look_up_miss(const struct store *store, uint32_t id, const struct vi
     const struct miss *miss = store_miss(store, id);
     if (!miss)
         miss = &never;
-    if (MAX(store->proved, miss->absent) < viewpoint->since) {
+    finding->needs_own_load = miss->passed_over > MAX(miss->absent, store->verified);
+    if (finding->needs_own_load || MAX(store->proved, miss->absent) < viewpoint->since) {
         finding->lacks = LACK_PROOF;
         conclude(finding, PB_ENUM(OUTCOME, UNAVAILABLE), UNPROVEN);
         return;
@@ -169,6 +170,17 @@ static void look_up_id(const struct store *store, const struct job_ref *ref,
         finding->lacks |= LACK_FRESHNESS;
     if (gaps_matter && (family->partial || family->unsettled) && store->cluster->has_accounting)
         ask_accounting(finding, family->accounting_asked, viewpoint);
+    /* Until the controller has been heard, what was recalled may be a part of a running array. */
+    if (finding->summary && !finding->verified) {
+        finding->packed.size = finding->brief_size = 0;
+        finding->job = NULL;
+        finding->summary = NULL;
+        finding->final = false;
+        finding->verified = FOREVER;
+        finding->lacks |= LACK_PROOF;
+        conclude(finding, PB_ENUM(OUTCOME, UNAVAILABLE), UNPROVEN);
+        return;
+    }
     if (finding->job)
         return;
     if (MAX(store->proved, finding->verified) < viewpoint->since) {

@@ -31,7 +31,8 @@ struct finding {
     uint32_t brief_size;
     bool in_range; /* `packed` is a range, of which one task was asked for */
     bool final;
-    usec_t verified; /* FOREVER when there is no state to be old */
+    bool needs_own_load; /* no survey can give the proof that it lacks */
+    usec_t verified;     /* FOREVER when there is no state to be old */
     const struct summary *summary;
     struct summary *own_summary; /* of a chosen range of tasks */
     struct taskset *chosen;

@@ -204,10 +204,12 @@ void merge_family(struct store *store, const struct batch_family *loaded, struct
     if (!family || !is_unchanged(family, loaded)) {
         if (family && !is_same_job(family, loaded))
             store_supersede(store, g_steal_pointer(&family));
-        if (!family) {
+        bool first_sight = !family || family->recalled;
+        if (!family)
             family = store_add_family(store, loaded->id, loaded->records[0].packed);
+        if (first_sight)
             family->partial = family->shape == FAMILY_ARRAY && may_lack_tasks(store, loaded, time);
-        }
+        store_revive(store, family);
         replace_held(store, family, loaded, time);
     }
     family->digest = loaded->digest;
@@ -298,14 +300,14 @@ static void merge_range_row(struct store *store, struct family *family,
     job_clear(&range);
 }
 
-void merge_accounted(struct store *store, const struct batch_family *rows, struct reply_time time)
+/* Returns the family, uncommitted, or NULL. */
+static struct family *merge_rows(struct store *store, const struct batch_family *rows,
+                                 struct reply_time time)
 {
-    if (!rows->count)
-        return;
     struct family *family = store_family(store, rows->id);
     if (!family) {
         if (store_alias(store, rows->id))
-            return;
+            return NULL;
         const struct miss *miss = store_miss(store, rows->id);
         family = store_add_family(store, rows->id, rows->records[0].packed);
         family->recalled = true;
@@ -323,13 +325,21 @@ void merge_accounted(struct store *store, const struct batch_family *rows, struc
         } else if (!family->count || row_applies(family, row)) {
             bool final = job_peek(row->packed, JOB_FIELD_FINAL);
             store_put(store, family, row->part, row->packed, final ? JOB_PURGED : JOB_VANISHED);
-            taskset_add(found, row->part);
+            if (family_range(family, PART_CANCELLED) || family_range(family, PART_LOST))
+                taskset_add(found, row->part);
         }
     }
     remove_from_range(store, family, PART_CANCELLED, found);
     remove_from_range(store, family, PART_LOST, found);
     family->accounting_asked = time.began;
-    store_commit(store, family);
+    return family;
+}
+
+void merge_accounted(struct store *store, const struct batch_family *rows, struct reply_time time)
+{
+    struct family *family = rows->count ? merge_rows(store, rows, time) : NULL;
+    if (family)
+        store_commit(store, family);
 }
 
 /* Accounting has had its chance: what it has not explained, it never will. */
@@ -381,11 +391,17 @@ void store_recall(struct store *store, struct span packed, usec_t now)
         job_peek(packed, JOB_FIELD_KIND) == PB_ENUM(JOB_KIND, ARRAY_RANGE))
         return;
     bool is_new = !store_family(store, rows.id);
-    merge_accounted(store, &rows, (struct reply_time){.now = now});
-    struct family *family = store_family(store, rows.id);
+    struct family *family = merge_rows(store, &rows, (struct reply_time){.now = now});
     /* Nothing says that the other tasks were seen to end. */
     if (family && is_new)
         family->partial = family->shape == FAMILY_ARRAY;
+}
+
+void store_recall_done(struct store *store)
+{
+    g_autoptr(GList) families = g_hash_table_get_values(store->families);
+    for (GList *link = families; link; link = link->next)
+        store_commit(store, link->data);
     store_trim(store);
 }
 
@@ -402,6 +418,8 @@ void merge_mirrored(struct store *store, const struct batch_family *mirrored)
         family->recalled = mirrored->marks & BATCH_RECALLED;
     }
     family->digest = mirrored->born;
+    if (!(mirrored->marks & BATCH_RECALLED))
+        store_revive(store, family);
     for (size_t i = 0; i < mirrored->count; i++) {
         const struct batch_record *record = &mirrored->records[i];
         store_put(store, family, record->part, record->packed, record->standing);

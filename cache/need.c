@@ -26,7 +26,7 @@ static void assess_ref(const struct store *store, const struct need *need, struc
     /* Where only the controller's view counts, a purged job is an absent one. */
     if (unconfirmed && (doubted || (need->controller_only && !finding.family->held)))
         finding.lacks |= LACK_PROOF;
-    open->confirming = unconfirmed && doubted && finding.family->held;
+    open->confirming = finding.needs_own_load || (unconfirmed && doubted && finding.family->held);
     open->lacks = (uint16_t)(finding.lacks & (need->controller_only ? ~LACK_ACCOUNTING : ~0));
     finding_clear(&finding);
 }

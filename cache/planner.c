@@ -3,6 +3,10 @@
 #define SHORTEST_BACK_OFF (100 * MSEC)
 #define LONGEST_BACK_OFF SECOND
 #define PERSONAL_GAP SECOND
+#define LONGEST_PASSED_OVER (250 * MSEC)
+/* A queue for accounting is rarely empty at every glance, so it is looked at for a while. */
+#define BACKLOG_GAP (100 * MSEC)
+#define BACKLOG_PATIENCE (2 * SECOND)
 #define MOST_WANTED 100000
 #define MOST_HINTS 10000
 /* A reply is slow once it takes this many times its estimated cost, plus the margin. */
@@ -95,9 +99,11 @@ void planner_want(struct planner *planner, uint32_t id)
 usec_t planner_caught_up(struct planner *planner, usec_t wanted)
 {
     /* Accounting is still worth asking while the controller is down. */
-    if (planner->backlog_read >= wanted || planner->back_off)
+    bool conclusive = !planner->backlog_began || planner->caught_up >= wanted ||
+                      planner->backlog_read - planner->backlog_began > BACKLOG_PATIENCE;
+    if ((planner->backlog_read >= wanted && conclusive) || planner->back_off)
         return planner->caught_up;
-    planner->backlog_wanted = wanted;
+    planner->backlog_wanted = true;
     return -1;
 }
 
@@ -131,17 +137,32 @@ static struct load *next_personal(struct planner *planner)
     return load;
 }
 
+static struct load *next_in_lane(struct planner *planner, enum lane lane)
+{
+    struct lane_state *state = &planner->lanes[lane];
+    state->offered = planner->now;
+    if (g_queue_is_empty(&state->loads))
+        plan_round(planner, lane);
+    return g_queue_pop_head(&state->loads);
+}
+
 static struct load *next_shared(struct planner *planner)
 {
     /* Nothing else is worth asking until the table has been read once. */
-    for (int lane = planner->store->loaded ? 0 : LANE_TABLE; lane < LANE_OTHER; lane++) {
-        GQueue *loads = &planner->lanes[lane].loads;
-        if (g_queue_is_empty(loads))
-            plan_round(planner, lane);
-        if (!g_queue_is_empty(loads))
-            return g_queue_pop_head(loads);
-    }
-    return NULL;
+    if (!planner->store->loaded)
+        return next_in_lane(planner, LANE_TABLE);
+    struct load *load = NULL;
+    /* When calls are slow, time runs out before the budget does: no lane may take all of it. */
+    enum lane neglected = 0;
+    for (int lane = 1; lane < LANE_OTHER; lane++)
+        if (planner->lanes[lane].offered < planner->lanes[neglected].offered)
+            neglected = lane;
+    if (planner->busy && planner->now - planner->lanes[neglected].offered > LONGEST_PASSED_OVER)
+        load = next_in_lane(planner, neglected);
+    for (int lane = 0; lane < LANE_OTHER && !load; lane++)
+        load = next_in_lane(planner, lane);
+    planner->busy = load != NULL;
+    return load;
 }
 
 static struct load *choose(struct planner *planner)
@@ -156,8 +177,10 @@ static struct load *choose(struct planner *planner)
     /* After a failure, only the cheapest call is tried. */
     if (planner->back_off || (personal && !planner->survey.counter_read))
         return load_new(LOAD_COUNTER, LANE_OTHER);
-    if (planner->backlog_wanted > planner->backlog_read)
+    if (planner->backlog_wanted && planner->now >= planner->backlog_read + BACKLOG_GAP)
         return load_new(LOAD_BACKLOG, LANE_OTHER);
+    if (planner->backlog_wanted)
+        planner_wake_at(planner, planner->backlog_read + BACKLOG_GAP);
     return personal ? next_personal(planner) : next_shared(planner);
 }
 
@@ -206,11 +229,17 @@ void planner_take_counter(struct planner *planner, uint32_t next_id, int64_t boo
     survey_counter(&planner->survey, planner->store, next_id, boot_time, planner->current->began);
 }
 
-void planner_take_backlog(struct planner *planner, uint32_t backlog)
+void planner_take_backlog(struct planner *planner, uint32_t backlog, usec_t now)
 {
-    planner->backlog_read = planner->current->began;
-    if (backlog == 0)
-        planner->caught_up = planner->backlog_read;
+    if (backlog == 0) {
+        planner->caught_up = planner->current->began;
+        planner->backlog_began = 0;
+    } else if (!planner->backlog_began ||
+               planner->current->began - planner->backlog_read > 5 * BACKLOG_PATIENCE) {
+        planner->backlog_began = now;
+    }
+    planner->backlog_read = now;
+    planner->backlog_wanted = false;
 }
 
 static void conclude_ids(struct planner *planner, const struct load *load, struct reply_time time)
@@ -220,6 +249,8 @@ static void conclude_ids(struct planner *planner, const struct load *load, struc
         /* A new task of a known array is not returned, so this is no miss. */
         if (!load->known_below || store_family(planner->store, id))
             merge_id_done(planner->store, id, time);
+        else if (!store_alias(planner->store, id))
+            store_add_miss(planner->store, id)->passed_over = time.began;
         survey_loaded_id(&planner->survey, id);
     }
 }
@@ -279,7 +310,10 @@ usec_t planner_done(struct planner *planner, const struct call_report *report,
                                             : cost_of(report->calls, report->records, report->scans,
                                                       planner->store->held_records);
     /* The first load is paid once, and must not hold up the first clients. */
-    bool first = load->kind == LOAD_TABLE && !planner->store->loaded;
+    bool first = load->kind == LOAD_TABLE && !planner->store->loaded && !report->failed;
+    /* A load that timed out was packed all the same. */
+    if (load->kind == LOAD_TABLE && report->failed && time.now - time.began > 5 * SECOND)
+        cost = cost_of(1, MAX(planner->store->held_records, 50000), 0, 0);
     charge(planner, load->lane, first ? 0 : cost, first ? &(struct call_report){0} : report,
            time.now);
     if (report->failed) {

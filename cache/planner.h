@@ -36,7 +36,7 @@ const struct load *planner_next(struct planner *planner, usec_t now, usec_t *wak
 void planner_take_families(struct planner *planner, struct span batch, struct reply_time time);
 void planner_take_counter(struct planner *planner, uint32_t next_id, int64_t boot_time,
                           bool has_states);
-void planner_take_backlog(struct planner *planner, uint32_t backlog);
+void planner_take_backlog(struct planner *planner, uint32_t backlog, usec_t now);
 /* Returns the estimated cost. */
 usec_t planner_done(struct planner *planner, const struct call_report *report,
                     struct reply_time time);

@@ -13,6 +13,7 @@ struct hint {
 struct lane_state {
     GQueue loads;    /* the rest of its round */
     usec_t earliest; /* for its next round */
+    usec_t offered;  /* when it last had the chance to call */
     usec_t detailed; /* when a round last read more than states */
 };
 
@@ -29,6 +30,7 @@ struct planner {
 
     GHashTable *wanted; /* ids that readers will soon need again */
     GHashTable *hints;  /* struct hint by id */
+    bool busy;          /* the last turn made a call */
     bool table_wanted;
     bool has_states;       /* the state-only call exists */
     uint64_t watches_seen; /* subscriptions.added when the watch lane was last planned */
@@ -41,7 +43,10 @@ struct planner {
     usec_t not_before; /* after a failure, or between a personal proxy's calls */
     usec_t back_off;
     double slowness; /* how much longer than usual the controller takes, at least 1 */
-    usec_t backlog_wanted, backlog_read, caught_up;
+    bool backlog_wanted;
+    usec_t backlog_read;  /* when the last such call ended */
+    usec_t backlog_began; /* since when it has been seen not empty, else 0 */
+    usec_t caught_up;
 };
 
 /* Fills the queue of `lane` if it has demand and may call, else notes when to try again. */

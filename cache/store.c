@@ -207,6 +207,15 @@ static void record_change(struct store *store, struct job *job)
     index_put(&family->owner->changes, job->revision, job);
 }
 
+void store_revive(struct store *store, struct family *family)
+{
+    if (!family->recalled)
+        return;
+    family->recalled = family->announced = false;
+    for (uint32_t i = 0; i < family->count; i++)
+        record_change(store, family->jobs[i]);
+}
+
 static void drop_alias(struct store *store, uint32_t id, const struct job *job)
 {
     if (store_alias(store, id) == job)

@@ -38,7 +38,9 @@ typedef void job_observer_f(const struct job *before, const struct job *after, v
 void store_observe(struct store *store, job_observer_f *observer, void *context);
 
 /* Offers the final record of an ordinary job, task or component, from a source other than Slurm.
- * It is ignored unless the store lacks a result for that job. Needs the write lock. */
+ * It is ignored unless the store lacks a result for that job. Hold the write lock from the
+ * first until store_recall_done(). */
 void store_recall(struct store *store, struct span packed, usec_t now);
+void store_recall_done(struct store *store);
 
 #endif

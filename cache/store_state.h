@@ -13,6 +13,7 @@ struct miss {
     usec_t absent;      /* when the call began in which the controller did not know it */
     usec_t asked;       /* when accounting was last asked */
     usec_t unaccounted; /* when an accounting that had caught up did not know it */
+    usec_t passed_over; /* when a survey met it, and may have left it out as a task's number */
 };
 
 struct store {
@@ -82,6 +83,8 @@ void store_supersede(struct store *store, struct family *family);
 bool store_put(struct store *store, struct family *family, uint32_t part, struct span packed,
                enum job_standing standing);
 void store_commit(struct store *store, struct family *family);
+/* Makes a recalled family news to filters after all. Commit it afterwards. */
+void store_revive(struct store *store, struct family *family);
 /* Announces a change to the family itself, such as no longer being partial. */
 void store_touch(struct store *store, struct family *family);
 

@@ -60,7 +60,7 @@ static void end_call(struct line *line, const struct work_report *report, bool t
     source_end_change(source);
     source->waiting.stalled[line->daemon] = 0;
     source->changed = true;
-    if (line->daemon == SLURMDBD && (report->outage || source->service->mode == MODE_PERSONAL))
+    if (line->daemon == SLURMDBD && (*health->error || source->service->mode == MODE_PERSONAL))
         line->not_before = clock_now() + ACCOUNTING_RETRY;
     /* Those who wait fail together, rather than each trying a daemon that is struggling. */
     if (report->outage)
@@ -88,8 +88,9 @@ static void run_for_ids(struct line *line, const char *operation, const GArray *
     /* The first load is of a table whose size is not yet known. */
     bool quick = line->daemon == SLURMCTLD && (line->direct->source->service->store->loaded ||
                                                line->direct->load->kind != LOAD_TABLE);
-    run(line, operation, span_of_array(packed), quick ? CONTROLLER_TIMEOUT : ACCOUNTING_TIMEOUT,
-        events);
+    /* The controller is called once for each id, and one that is absent sends no sign of life. */
+    usec_t timeout = quick ? CONTROLLER_TIMEOUT + ids->len * SECOND : ACCOUNTING_TIMEOUT;
+    run(line, operation, span_of_array(packed), timeout, events);
 }
 
 static void on_answer_part(void *context, struct span bytes)
@@ -157,7 +158,7 @@ static void on_load_part(void *context, struct span bytes)
     else if (direct->load->kind != LOAD_BACKLOG)
         planner_take_families(direct->planner, bytes, time_of(line));
     else if (wire_next(&bytes, &queued))
-        planner_take_backlog(direct->planner, (uint32_t)queued.value);
+        planner_take_backlog(direct->planner, (uint32_t)queued.value, clock_now());
     source_end_change(direct->source);
 }
 

@@ -105,6 +105,51 @@ static void an_array_seen_late_is_no_success_without_accounting(void **state G_G
     world_free(world);
 }
 
+static void an_array_recalled_in_part_is_not_final_and_reaches_filters(void **state G_GNUC_UNUSED)
+{
+    struct world *world = world_new(300 * SECOND, false, 100);
+    struct model_job *array = world_submit_array(world, "2");
+    g_autoptr(GByteArray) packed = g_byte_array_new();
+    PB(Job) task = PB_INIT(JOB);
+    task.state = STATE(COMPLETED);
+    task.final = true;
+    task.kind = PB_ENUM(JOB_KIND, ARRAY_TASK);
+    task.parent_id = task.index = task.uid = 1;
+    task.submit_time = array->submitted;
+    pack_fields(packed, &task.base);
+    taskset_add(array->done, 1);
+    store_recall(world->store, span_of_array(packed), world->now);
+    store_recall_done(world->store);
+    world->controller_down = true;
+    assert_answer(world, "1", UNAVAILABLE, UNSPECIFIED, false);
+    world->controller_down = false;
+    world_run(world, 2 * SECOND);
+    assert_answer(world, "1", FOUND, PENDING, false);
+    assert_int_equal(world->store->changes.live, 2);
+    taskset_remove(array->pending, 2);
+    taskset_add(array->done, 2);
+    world_run(world, 2 * SECOND);
+    assert_answer(world, "1", FOUND, COMPLETED, true);
+    world_free(world);
+}
+
+static void a_passing_backlog_does_not_make_a_miss_uncertain(void **state G_GNUC_UNUSED)
+{
+    struct world *world = world_new(300 * SECOND, true, 100);
+    struct need need;
+    struct finding finding;
+    const struct job_ref ref = {.id = 7};
+    world->backlog = 1;
+    world_ask(world, &need, &ref);
+    world_run(world, 500 * MSEC);
+    assert_non_null(need.link.data);
+    world->backlog = 0;
+    world_run(world, 500 * MSEC);
+    look_up(world->store, &ref, &need.viewpoint, &finding);
+    assert_int_equal(finding.outcome, OUTCOME(NOT_FOUND));
+    world_free(world);
+}
+
 static void finished_jobs_and_misses_take_bounded_memory(void **state G_GNUC_UNUSED)
 {
     struct world *world = world_new(2 * SECOND, true, 50);
@@ -157,6 +202,8 @@ int main(void)
         cmocka_unit_test(finished_jobs_and_misses_take_bounded_memory),
         cmocka_unit_test(task_lists_are_written_as_they_are_read),
         cmocka_unit_test(malformed_ids_are_refused),
+        cmocka_unit_test(an_array_recalled_in_part_is_not_final_and_reaches_filters),
+        cmocka_unit_test(a_passing_backlog_does_not_make_a_miss_uncertain),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -111,10 +111,45 @@ static void states_alone_show_a_change_without_a_full_load(void **state G_GNUC_U
     world_free(world);
 }
 
+static void slow_calls_starve_no_lane(void **state G_GNUC_UNUSED)
+{
+    enum {
+        WATCHED = 200
+    };
+    struct world *world = world_with(100000, 500, false);
+    g_autofree struct subscription *watches = g_new0(struct subscription, WATCHED);
+    for (uint32_t i = 0; i < WATCHED; i++) {
+        watches[i].notify = ignore;
+        subscribe(&world->store->subscriptions, &watches[i], TOPIC_ID, i * 500 + 1);
+    }
+    world->latency = 300 * MSEC;
+    world_run(world, 20 * SECOND);
+    ((struct model_job *)world->jobs->pdata[776])->state = STATE(FAILED);
+    world_get(world, "777");
+    world_run(world, 3 * SECOND);
+    assert_true(store_family(world->store, 777)->only->final);
+    world_free(world);
+}
+
+static void a_slow_controller_is_not_asked_for_its_backlog_for_ever(void **state G_GNUC_UNUSED)
+{
+    struct world *world = world_with(1, 1, false);
+    struct model_job *job = world->jobs->pdata[0];
+    job->state = STATE(FAILED);
+    job->purged = true;
+    world->latency = SECOND;
+    world_run(world, 300 * SECOND);
+    assert_true(store_family(world->store, 1)->only->final);
+    assert_int_equal(world->calls[LOAD_BACKLOG], 1);
+    world_free(world);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(an_idle_proxy_only_sweeps),
+        cmocka_unit_test(slow_calls_starve_no_lane),
+        cmocka_unit_test(a_slow_controller_is_not_asked_for_its_backlog_for_ever),
         cmocka_unit_test(requests_that_wait_together_share_their_calls),
         cmocka_unit_test(keeps_the_budget_on_a_small_table),
         cmocka_unit_test(keeps_the_budget_on_a_large_table),

@@ -134,6 +134,7 @@ static int load_ids(struct work *work)
         code = load_family(work, request->ids[i], seen, &parent);
         if (!code && parent && parent >= request->known_below)
             code = load_family(work, parent, seen, &parent);
+        work_flush(work);
     }
     return code;
 }

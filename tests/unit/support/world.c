@@ -95,11 +95,12 @@ static uint32_t add_by_id(struct world *world, GByteArray *out, const GArray *id
     return count;
 }
 
-/* A call reads the model as it begins, and takes a millisecond. */
+/* A call reads the model as it begins, and takes a millisecond or more. */
 static struct reply_time pass_call(struct world *world)
 {
-    world->now += MSEC;
-    return (struct reply_time){world->now - MSEC, world->now, world->now / SECOND};
+    usec_t began = world->now;
+    world->now += MSEC + world->latency;
+    return (struct reply_time){began, world->now, world->now / SECOND};
 }
 
 static void serve(struct world *world, const struct load *load)
@@ -122,7 +123,7 @@ static void serve(struct world *world, const struct load *load)
     else if (load->kind == LOAD_COUNTER)
         planner_take_counter(world->planner, world->jobs->len + 1, 1, world->has_states);
     else if (load->kind == LOAD_BACKLOG)
-        planner_take_backlog(world->planner, world->backlog);
+        planner_take_backlog(world->planner, world->backlog, time.now);
     else
         planner_take_families(world->planner, span_of_array(out), time);
     g_strlcpy(world->cluster.health[SLURMCTLD].error, report.failed ? "down" : "", sizeof "down");

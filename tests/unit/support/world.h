@@ -35,6 +35,7 @@ struct world {
 
     GPtrArray *jobs; /* struct model_job; id 1 comes first */
     bool controller_down, has_states;
+    usec_t latency; /* of each call, beyond a millisecond */
     uint32_t backlog;
     unsigned calls[LOAD_BACKLOG + 1], accounting_calls;
     usec_t spent;
