@@ -2,7 +2,7 @@
  * read together because partitions and reservations name nodes by their place in the table. */
 #include "proto/pool.h"
 #include "server/source/facts.pb-c.h"
-#include "server/source/slurm/compat_cluster.h"
+#include "server/source/slurm/compat.h"
 #include "server/source/slurm/operation.h"
 
 #include <stdlib.h>

@@ -1,7 +1,7 @@
 /* The `limits` operation: each QOS and association limit that can hold a job back, with its use. */
 #include "proto/pool.h"
 #include "server/source/facts.pb-c.h"
-#include "server/source/slurm/compat_cluster.h"
+#include "server/source/slurm/compat.h"
 #include "server/source/slurm/operation.h"
 
 #define MEASURE(name) FACTS__MEASURE__##name

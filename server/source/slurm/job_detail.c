@@ -1,6 +1,6 @@
 #include "server/source/slurm/job_detail.h"
 
-#include "server/source/slurm/compat_job.h"
+#include "server/source/slurm/compat.h"
 
 #include <stdio.h>
 #include <string.h>

@@ -205,7 +205,7 @@ static int load_controller_rules(struct work *work)
     return error;
 }
 
-#if SLURM_SINCE(26, 5, 0)
+#if !HAS_ACCOUNTING_CONFIG_CALL
 
 /* This slurmdbd does not send its PrivateData: slurmdb_config_get_keypairs() prints the value from
  * the local slurm.conf. And slurmdb_config_get() ends the process, because it needs a symbol that
