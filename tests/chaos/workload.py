@@ -92,6 +92,8 @@ class Workload:
             if kind == "cancel":
                 if self.rng.random() < 0.3:
                     doomed.add(parent)
+            elif kind not in _SCRIPTS:
+                doomed.add(parent)  # The marker of Cluster.wait_saved, brought back by a kill.
             elif kind == "requeue" and state == "RUNNING" and restarts == "0":
                 commands.append(f"requeue {job}")
             elif state == "PENDING" and "held" in reason.lower():
