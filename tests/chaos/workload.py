@@ -93,7 +93,7 @@ class Workload:
                 if self.rng.random() < 0.3:
                     doomed.add(parent)
             elif kind not in _SCRIPTS:
-                doomed.add(parent)  # The marker of Cluster.wait_saved, brought back by a kill.
+                doomed.add(parent)  # Left by Cluster.wait_saved.
             elif kind == "requeue" and state == "RUNNING" and restarts == "0":
                 commands.append(f"requeue {job}")
             elif state == "PENDING" and "held" in reason.lower():

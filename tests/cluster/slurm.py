@@ -241,9 +241,12 @@ class Cluster:
         )
 
     def wait_saved(self) -> None:
-        """Wait until slurmctld has written its jobs to disk, so that killing it loses none."""
+        """Wait until slurmctld has written its jobs to disk, so that killing it loses none.
+
+        Leaves a held job behind: a kill would undo its cancellation.
+        """
         name = f"saved-{os.urandom(6).hex()}"
-        marker = self.sbatch("--hold", f"--job-name={name}")
+        self.sbatch("--hold", f"--job-name={name}")
 
         def saved() -> bool:
             with contextlib.suppress(FileNotFoundError):
@@ -251,7 +254,6 @@ class Cluster:
             return False
 
         wait_for(saved, "slurmctld to save its state")
-        self.run("scancel", marker)
 
     def rerun_now(self, job: str) -> None:
         """Spare a requeued job the two minutes that Slurm makes it wait."""
