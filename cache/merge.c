@@ -237,6 +237,7 @@ void merge_id_done(struct store *store, uint32_t id, struct reply_time time)
         alias->family->verified = time.began;
 }
 
+/* Their ids are not thereby confirmed: one that its owner no longer has may be another's now. */
 static void drop_unseen(struct store *store, const struct index *held, struct reply_time time)
 {
     /* Dropping a family changes the index. */
@@ -247,7 +248,7 @@ static void drop_unseen(struct store *store, const struct index *held, struct re
             g_ptr_array_add(unseen, family);
     }
     for (guint i = 0; i < unseen->len; i++)
-        drop_if_unseen(store, unseen->pdata[i], time);
+        replace_held(store, unseen->pdata[i], &(struct batch_family){0}, time);
 }
 
 void merge_user_done(struct store *store, uint32_t uid, struct reply_time time)

@@ -150,6 +150,19 @@ static void a_passing_backlog_does_not_make_a_miss_uncertain(void **state G_GNUC
     world_free(world);
 }
 
+static void an_id_that_passed_to_another_user_does_not_keep_its_ending(void **state G_GNUC_UNUSED)
+{
+    struct world *world = world_new(300 * SECOND, true, 100);
+    struct model_job *job = world_submit(world, 1);
+    job->state = STATE(FAILED);
+    assert_answer(world, "1", FOUND, FAILED, true);
+    world_run(world, 2 * SECOND);
+    *job = (struct model_job){.id = 1, .uid = 2, .state = STATE(PENDING)};
+    merge_user_done(world->store, 1, (struct reply_time){world->now, world->now});
+    assert_answer(world, "1", FOUND, PENDING, false);
+    world_free(world);
+}
+
 static void finished_jobs_and_misses_take_bounded_memory(void **state G_GNUC_UNUSED)
 {
     struct world *world = world_new(2 * SECOND, true, 50);
@@ -202,6 +215,7 @@ int main(void)
         cmocka_unit_test(finished_jobs_and_misses_take_bounded_memory),
         cmocka_unit_test(task_lists_are_written_as_they_are_read),
         cmocka_unit_test(malformed_ids_are_refused),
+        cmocka_unit_test(an_id_that_passed_to_another_user_does_not_keep_its_ending),
         cmocka_unit_test(an_array_recalled_in_part_is_not_final_and_reaches_filters),
         cmocka_unit_test(a_passing_backlog_does_not_make_a_miss_uncertain),
     };
