@@ -137,6 +137,7 @@ static bool recall(struct service *service, GError **error)
     recall_coverage(reader.db, journal.coverage);
     pthread_rwlock_wrlock(&service->lock);
     recall_results(reader.db, RESULTS_RECALLED, recall_result, service->store);
+    store_recall_done(service->store);
     pthread_rwlock_unlock(&service->lock);
     g_autofree char *failure = db_end(reader.db);
     return !failure || fail(error, "cannot read the journal: %s", failure);
