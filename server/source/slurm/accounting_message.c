@@ -2,7 +2,6 @@
 
 #include "proto/job_id.h"
 #include "server/source/slurm/compat.h"
-#include "server/source/slurm/compat_accounting.h"
 #include "slurmstatus/v1/accounting.pb-c.h"
 
 #include <pwd.h>

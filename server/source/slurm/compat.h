@@ -182,4 +182,22 @@ static inline const uint64_t *used_run_seconds(const slurmdb_used_limits_t *used
 #endif
 }
 
+/* What differs between releases of Slurm in slurmdbd's records. */
+
+/* Exported by every release, and declared by none. */
+char *slurm_job_state_string(uint32_t state);
+
+/* The minutes of a step's own limit, as Slurm stores them. */
+#if SLURM_SINCE(26, 5, 0)
+#define STEP_TIME_LIMIT(step) ((step)->timelimit)
+#else
+#define STEP_TIME_LIMIT(step) NO_VAL
+#endif
+
+#ifdef QOS_COND_FLAG_WITH_DELETED
+#define QOS_WITH_DELETED(condition) ((condition)->flags |= QOS_COND_FLAG_WITH_DELETED)
+#else
+#define QOS_WITH_DELETED(condition) ((condition)->with_deleted = 1)
+#endif
+
 #endif
