@@ -11,7 +11,7 @@ from pathlib import Path
 
 from cluster import build_dir
 
-from . import accounting, commands, controller, lookups, streams
+from . import accounting, commands, controller, interfaces, lookups, streams
 from .lab import Lab, Sizes, new_cluster
 from .report import Report
 
@@ -28,6 +28,8 @@ ON_FIRST_QUEUE: list[Measurement] = [
     ("T5", streams.fan_out),
     ("T9", controller.sbatch_latency),
     ("flood", lookups.flooded),
+    ("relay", interfaces.relay),
+    ("python", interfaces.python),
     ("soak", streams.soak),
 ]
 ON_EVERY_QUEUE: list[Measurement] = [
@@ -39,6 +41,7 @@ ON_EVERY_QUEUE: list[Measurement] = [
 ON_EMPTY_QUEUE: list[Measurement] = [
     ("T8", accounting.purged),
     ("T11 history", accounting.history),
+    ("arrays", interfaces.arrays),
     ("T10", commands.snakemake),
 ]
 NAMES = {

@@ -35,7 +35,7 @@ class Sizes:
 def new_cluster(*conf: str) -> Cluster:
     hook = ["JobCompType=jobcomp/script", "JobCompLoc={dir}/hook"]
     files = {"hook": _HOOK % program("libexec/slurm-statusd-hook")}
-    return Cluster(conf=[*hook, *conf], files=files)
+    return Cluster(conf=[*hook, "MaxJobCount=2000000", *conf], files=files)
 
 
 @contextlib.contextmanager

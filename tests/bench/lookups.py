@@ -43,7 +43,7 @@ def _peer_rates(lab: Lab) -> tuple[float, float, float]:
     return direct, cached, hot
 
 
-def _flat_out(
+def flat_out(
     lab: Lab, server: Daemon, port: int, token: str, requests: Sequence[load.Request]
 ) -> tuple[float, float]:
     """Return calls a second, and the server's microseconds a call."""
@@ -60,10 +60,10 @@ def _beside_floor(lab: Lab, target: str, ids_a_call: int) -> tuple[float, float]
     with lab.proxy() as proxy, Api(proxy) as api:
         token = lab.token(proxy)
         reply = api.get(*requests[0].ids).SerializeToString()
-        rate, cost = _flat_out(lab, proxy, proxy.port, token, requests)
+        rate, cost = flat_out(lab, proxy, proxy.port, token, requests)
     with peers.floor(reply) as (floor, port):
         same = [load.Request("/floor/Get", each.body) for each in requests]
-        floor_rate, floor_cost = _flat_out(lab, floor, port, token, same)
+        floor_rate, floor_cost = flat_out(lab, floor, port, token, same)
     lab.add(target, f"proxy, {len(reply):,} bytes a reply", rate, "calls/s")
     lab.add(target, "floor", floor_rate, "calls/s")
     lab.add(target, "proxy's CPU", cost, "us/call")
