@@ -13,8 +13,9 @@ pytestmark = pytest.mark.slurm_versions
 
 @pytest.fixture(scope="module")
 def cluster():
-    backfill = "SchedulerParameters=batch_sched_delay=0,bf_interval=1"  # It starts het jobs.
-    with Cluster(conf=["MinJobAge=2", "MessageTimeout=5", backfill]) as started:
+    # Only backfill starts a heterogeneous job, and each component needs a node of its own.
+    backfill = "SchedulerParameters=batch_sched_delay=0,bf_interval=1"
+    with Cluster(conf=["MinJobAge=2", "MessageTimeout=5", backfill], nodes=["n1", "n2"]) as started:
         yield started
 
 
