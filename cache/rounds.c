@@ -7,6 +7,8 @@
 #define DETAIL_TTLS 5
 #define LONGEST_SWEEP (240 * SECOND)
 #define HINT_LOOKS 10
+/* After a quiet spell, this many rounds of proofs need not wait for the gap. */
+#define PROOF_BURST 10
 
 static void enqueue(struct planner *planner, enum lane lane, enum load_kind kind)
 {
@@ -29,7 +31,7 @@ static bool cover(struct planner *planner, enum lane lane, struct wants *wants, 
     usec_t states = cost_of_states(planner->store->held_records);
     usec_t piecemeal = wants_all(wants) ? FOREVER : wants_cost(wants);
     double per_second = planner->budget.rate * SECOND;
-    state->earliest = planner->now + ROUND_GAP;
+
     if (states_suffice && planner->has_states && !survey_is_open(&planner->survey) &&
         (double)MIN(table, piecemeal) > per_second / 4 && states < piecemeal &&
         planner->now - state->detailed < DETAIL_TTLS * planner->settings.ttl) {
@@ -145,7 +147,7 @@ static void plan_proofs(struct planner *planner, struct wants *wants)
         pay_survey(planner, LANE_PROOF);
     } else if (by_survey) {
         enqueue(planner, LANE_PROOF, LOAD_COUNTER);
-        planner->lanes[LANE_PROOF].earliest = planner->now + ROUND_GAP;
+
     } else if (open && !wants_all(wants)) {
         planner->avoided += direct;
     }
@@ -197,7 +199,6 @@ static void plan_watches(struct planner *planner, struct wants *wants)
         wants_add_all(wants);
     if (due)
         cover(planner, LANE_WATCH, wants, true);
-    planner->lanes[LANE_WATCH].earliest = planner->now + planner->settings.ttl / 20;
 }
 
 static bool is_covered(const struct wants *wants, const struct need *need)
@@ -281,6 +282,18 @@ static bool lane_has_demand(struct planner *planner, enum lane lane)
     return lane == LANE_TABLE || planner->waiting->needs.length || g_hash_table_size(own);
 }
 
+static void pace(struct planner *planner, enum lane lane)
+{
+    struct lane_state *state = &planner->lanes[lane];
+    usec_t saved = lane == LANE_PROOF ? PROOF_BURST * ROUND_GAP : 0;
+    if (lane == LANE_WATCH)
+        state->earliest = planner->now + planner->settings.ttl / 20;
+    else if (state->loads.length)
+        state->earliest = MAX(state->earliest, planner->now - saved) + ROUND_GAP;
+    if (state->earliest > planner->now)
+        planner_wake_at(planner, state->earliest);
+}
+
 void plan_round(struct planner *planner, enum lane lane)
 {
     const struct survey *survey = &planner->survey;
@@ -314,6 +327,5 @@ void plan_round(struct planner *planner, enum lane lane)
     else
         plan_table(planner);
     wants_free(wants);
-    if (lane == LANE_WATCH || planner->lanes[lane].earliest > planner->now)
-        planner_wake_at(planner, planner->lanes[lane].earliest);
+    pace(planner, lane);
 }

@@ -36,7 +36,8 @@ def _median_call_ms(call: Callable[[], object], seconds: float) -> float:
 
 def python(lab: Lab) -> None:
     with lab.proxy() as proxy, slurm_status.Client(address=proxy.address) as client:
-        assert [result.job.id for result in client.get(lab.ids[:200]).results] == lab.ids[:200]
+        found = [result.job and result.job.id for result in client.get(lab.ids[:200]).results]
+        assert found == lab.ids[:200]
         for name, call in (
             ("get of one id", lambda: client.get(lab.ids[0])),
             ("get of 200 ids", lambda: client.get(lab.ids[:200])),
