@@ -12,11 +12,14 @@ enum sending {
 struct exchange {
     struct call call; /* first, so that it leads here */
     const struct door *door;
-    grpc_completion_queue *queue;
+    struct outbox *outbox;
     void *handle;
     /* One for the query layer, one for each batch under way, one for each posted task. */
     atomic_int references;
     struct tag arrived, received, sent, closed, finished;
+
+    struct errand send;
+    bool send_has_headers;
 
     grpc_call *rpc;
     grpc_call_details details;
@@ -75,12 +78,11 @@ static void on_finished(struct tag *tag, bool ok G_GNUC_UNUSED)
 }
 
 /* Appends what sends `message`, if any, after the headers. Returns how many operations that is. */
-static size_t add_sends(struct exchange *exchange, grpc_op *ops, grpc_byte_buffer *message)
+static size_t add_sends(grpc_op *ops, bool with_headers, grpc_byte_buffer *message)
 {
     size_t count = 0;
-    if (!exchange->headers_sent)
+    if (with_headers)
         ops[count++] = (grpc_op){.op = GRPC_OP_SEND_INITIAL_METADATA};
-    exchange->headers_sent = true;
     if (message)
         ops[count++] = (grpc_op){.op = GRPC_OP_SEND_MESSAGE, .data.send_message = {message}};
     return count;
@@ -90,14 +92,15 @@ static void finish(struct call *call, enum call_status status, const char *text,
 {
     struct exchange *exchange = (struct exchange *)call;
     /* The status would queue behind a message that the client may never read. */
-    if (status != CALL_OK && exchange->sending != SEND_IDLE) {
-        grpc_call_cancel_with_status(exchange->rpc, (grpc_status_code)status, text, NULL);
+    if (exchange->sending != SEND_IDLE) {
+        grpc_call_cancel_with_status(
+            exchange->rpc, status ? (grpc_status_code)status : GRPC_STATUS_CANCELLED, text, NULL);
         return;
     }
     grpc_op ops[4];
     grpc_byte_buffer *message = reply ? buffer_of(reply) : NULL;
     grpc_slice details = grpc_slice_from_copied_string(text);
-    size_t count = add_sends(exchange, ops, message);
+    size_t count = add_sends(ops, !exchange->headers_sent, message);
     ops[count++] =
         (grpc_op){.op = GRPC_OP_SEND_STATUS_FROM_SERVER,
                   .data.send_status_from_server = {.status = (grpc_status_code)status,
@@ -155,13 +158,25 @@ static void on_sent(struct tag *tag, bool ok)
         unref(exchange);
 }
 
+static void start_send(struct errand *errand)
+{
+    struct exchange *exchange = TAG_OWNER(errand, struct exchange, send);
+    grpc_op ops[2];
+    start_batch(exchange, ops, add_sends(ops, exchange->send_has_headers, exchange->outgoing),
+                &exchange->sent);
+    unref(exchange);
+}
+
 static void send_message(struct call *call, GByteArray *bytes)
 {
     struct exchange *exchange = (struct exchange *)call;
-    grpc_op ops[2];
     exchange->outgoing = buffer_of(bytes);
     exchange->sending = exchange->receive_owed ? SEND_AWAITED : SEND_BUSY;
-    start_batch(exchange, ops, add_sends(exchange, ops, exchange->outgoing), &exchange->sent);
+    exchange->send_has_headers = !exchange->headers_sent;
+    exchange->headers_sent = true;
+    exchange->send = (struct errand){.call = exchange->rpc, .run = start_send};
+    exchange->references++;
+    outbox_add(exchange->outbox, &exchange->send);
 }
 
 static void release(struct call *call)
@@ -282,7 +297,7 @@ static void on_arrived(struct tag *tag, bool ok)
         unref(exchange);
         return;
     }
-    exchange_await(exchange->door, exchange->queue, call->method, exchange->handle);
+    exchange_await(exchange->door, exchange->outbox, call->method, exchange->handle);
     call->deadline = deadline_of(exchange->details.deadline);
     read_credentials(exchange);
     if (exchange->handle) {
@@ -299,14 +314,15 @@ static void on_arrived(struct tag *tag, bool ok)
     unref(exchange);
 }
 
-void exchange_await(const struct door *door, grpc_completion_queue *queue, struct method *method,
+void exchange_await(const struct door *door, struct outbox *outbox, struct method *method,
                     void *handle)
 {
+    grpc_completion_queue *queue = outbox->queue;
     struct exchange *exchange = g_new(struct exchange, 1);
     *exchange = (struct exchange){
         .call = {.service = door->service, .transport = &transport, .method = method},
         .door = door,
-        .queue = queue,
+        .outbox = outbox,
         .handle = handle,
         .references = 1,
         .arrived = {on_arrived},

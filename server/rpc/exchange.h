@@ -3,7 +3,7 @@
 #define SLURM_STATUS_EXCHANGE_H
 
 #include "server/query/call.h"
-#include "server/rpc/grpc_util.h"
+#include "server/rpc/outbox.h"
 
 /* A gRPC server: the one for TLS, or the one for a uid's unix connections. */
 struct door {
@@ -13,9 +13,9 @@ struct door {
     uid_t uid;
 };
 
-/* Takes calls of `method` on `queue` until the server shuts down. `handle` is from
+/* Takes calls of `method` on the outbox's queue until the server shuts down. `handle` is from
  * grpc_server_register_method(). With both NULL, takes every method that is not registered. */
-void exchange_await(const struct door *door, grpc_completion_queue *queue, struct method *method,
+void exchange_await(const struct door *door, struct outbox *outbox, struct method *method,
                     void *handle);
 
 /* How many calls still hold gRPC resources. */

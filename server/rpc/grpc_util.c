@@ -1,15 +1,26 @@
 #include "server/rpc/grpc_util.h"
 
+static bool run_next(grpc_completion_queue *queue, gpr_timespec deadline)
+{
+    grpc_event event = grpc_completion_queue_next(queue, deadline, NULL);
+    struct tag *tag = event.tag;
+    if (event.type == GRPC_OP_COMPLETE)
+        tag->done(tag, event.success);
+    return event.type == GRPC_OP_COMPLETE;
+}
+
 void *queue_serve(void *queue)
 {
-    for (;;) {
-        grpc_event event =
-            grpc_completion_queue_next(queue, gpr_inf_future(GPR_CLOCK_MONOTONIC), NULL);
-        if (event.type == GRPC_QUEUE_SHUTDOWN)
-            return NULL;
-        struct tag *tag = event.tag;
-        tag->done(tag, event.success);
-    }
+    while (run_next(queue, gpr_inf_future(GPR_CLOCK_MONOTONIC)))
+        continue;
+    return NULL;
+}
+
+void queue_poll(grpc_completion_queue *queue)
+{
+    /* Bounded, because a busy server always has more. */
+    for (int i = 0; i < 256 && run_next(queue, gpr_inf_past(GPR_CLOCK_MONOTONIC)); i++)
+        continue;
 }
 
 grpc_byte_buffer *buffer_of(GByteArray *bytes)

@@ -31,6 +31,9 @@ struct tag {
 /* Runs tags until the queue, a grpc_completion_queue, has shut down. For g_thread_new(). */
 void *queue_serve(void *queue);
 
+/* Runs the tags that are ready, without waiting. For the thread that serves the queue. */
+void queue_poll(grpc_completion_queue *queue);
+
 /* Takes `bytes`, without copying them. */
 grpc_byte_buffer *buffer_of(GByteArray *bytes);
 

@@ -24,7 +24,7 @@
 
 static struct {
     int64_t thread_count;
-    grpc_completion_queue *queues[MOST_THREADS];
+    struct outbox outboxes[MOST_THREADS];
     GThread *threads[MOST_THREADS];
     grpc_resource_quota *quota;
     GHashTable *doors; /* by uid */
@@ -65,7 +65,7 @@ static struct door *door_new(struct service *service, bool local, uid_t uid)
     door->server =
         grpc_server_create(&(grpc_channel_args){G_N_ELEMENTS(arguments), arguments}, NULL);
     for (int i = 0; i < rpc.thread_count; i++)
-        grpc_server_register_completion_queue(door->server, rpc.queues[i], NULL);
+        grpc_server_register_completion_queue(door->server, rpc.outboxes[i].queue, NULL);
     return door;
 }
 
@@ -81,11 +81,11 @@ static void door_open(struct door *door)
     rpc.open_doors++;
     int ready = door->local ? 1 : 16;
     for (int slot = 0; slot < ready * rpc.thread_count; slot++) {
-        grpc_completion_queue *queue = rpc.queues[slot % rpc.thread_count];
-        exchange_await(door, queue, NULL, NULL);
+        struct outbox *outbox = &rpc.outboxes[slot % rpc.thread_count];
+        exchange_await(door, outbox, NULL, NULL);
         for (size_t i = 0; methods()[i]; i++)
             if (handles[i])
-                exchange_await(door, queue, methods()[i], handles[i]);
+                exchange_await(door, outbox, methods()[i], handles[i]);
     }
 }
 
@@ -195,8 +195,8 @@ static bool start(struct service *service, GError **error)
     grpc_resource_quota_resize(rpc.quota, MEMORY_QUOTA);
     rpc.doors = g_hash_table_new(NULL, NULL);
     for (int i = 0; i < rpc.thread_count; i++) {
-        rpc.queues[i] = grpc_completion_queue_create_for_next(NULL);
-        rpc.threads[i] = g_thread_new("rpc", queue_serve, rpc.queues[i]);
+        outbox_init(&rpc.outboxes[i]);
+        rpc.threads[i] = g_thread_new("rpc", queue_serve, rpc.outboxes[i].queue);
     }
     if (service->listen && !open_port(service, error))
         return false;
@@ -234,7 +234,7 @@ static void stop(struct service *service)
         doors = g_list_prepend(doors, rpc.tls);
     rpc.shut.done = on_shut;
     for (GList *link = doors; link; link = link->next)
-        grpc_server_shutdown_and_notify(((struct door *)link->data)->server, rpc.queues[0],
+        grpc_server_shutdown_and_notify(((struct door *)link->data)->server, rpc.outboxes[0].queue,
                                         &rpc.shut);
     /* Clients get a moment to read their last status before their connections are cut. */
     await_closing(service, 300 * MSEC);
@@ -242,13 +242,13 @@ static void stop(struct service *service)
         grpc_server_cancel_all_calls(((struct door *)link->data)->server);
     await_closing(service, 60 * SECOND);
     for (int i = 0; i < rpc.thread_count; i++) {
-        grpc_completion_queue_shutdown(rpc.queues[i]);
+        grpc_completion_queue_shutdown(rpc.outboxes[i].queue);
         g_thread_join(rpc.threads[i]);
     }
     for (GList *link = doors; link; link = link->next)
         grpc_server_destroy(((struct door *)link->data)->server);
     for (int i = 0; i < rpc.thread_count; i++)
-        grpc_completion_queue_destroy(rpc.queues[i]);
+        grpc_completion_queue_destroy(rpc.outboxes[i].queue);
     g_list_free_full(doors, g_free);
     g_hash_table_destroy(rpc.doors);
     grpc_resource_quota_unref(rpc.quota);
