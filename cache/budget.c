@@ -13,7 +13,8 @@ static const double weights[LANES] = {
 
 static double capacity(const struct budget *budget, int lane)
 {
-    return budget->rate * weights[lane] * SAVED_FOR;
+    /* Even a small lane can save for a burst of requests after a quiet spell. */
+    return budget->rate * MAX(weights[lane], 0.2) * SAVED_FOR;
 }
 
 static double open_weight(const struct budget *budget)

@@ -17,7 +17,7 @@ unsigned need_scope_lacks(const struct store *store, const struct need *need)
     return (proved < need->viewpoint.since ? LACK_PROOF : 0) | (stale ? LACK_FRESHNESS : 0);
 }
 
-static void assess_ref(const struct store *store, const struct need *need, struct open_ref *open)
+static void assess_ref(const struct store *store, struct need *need, struct open_ref *open)
 {
     struct finding finding;
     look_up(store, &need->refs[open->index], &need->viewpoint, &finding);
@@ -26,6 +26,8 @@ static void assess_ref(const struct store *store, const struct need *need, struc
     /* Where only the controller's view counts, a purged job is an absent one. */
     if (unconfirmed && (doubted || (need->controller_only && !finding.family->held)))
         finding.lacks |= LACK_PROOF;
+    if (finding.lacks & LACK_FRESHNESS)
+        need->oldest = MIN(need->oldest, finding.family ? finding.verified : 0);
     open->confirming = finding.needs_own_load || (unconfirmed && doubted && finding.family->held);
     open->lacks = (uint16_t)(finding.lacks & (need->controller_only ? ~LACK_ACCOUNTING : ~0));
     finding_clear(&finding);
@@ -34,6 +36,7 @@ static void assess_ref(const struct store *store, const struct need *need, struc
 static void assess(const struct store *store, struct need *need)
 {
     need->lacks = need->scope_lacks = need_scope_lacks(store, need);
+    need->oldest = need_scope_verified(store, need);
     guint kept = 0;
     for (guint i = 0; i < need->open->len; i++) {
         struct open_ref open = g_array_index(need->open, struct open_ref, i);

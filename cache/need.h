@@ -29,6 +29,7 @@ struct need {
 
     unsigned lacks;       /* enum lack, for all of it */
     unsigned scope_lacks; /* for its users, or all jobs */
+    usec_t oldest;        /* when the oldest state that is too old was confirmed */
     GArray *open;         /* struct open_ref: the ids that lack something */
     bool outbid;          /* the budget cannot buy its freshness soon */
     usec_t added;

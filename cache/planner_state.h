@@ -39,6 +39,7 @@ struct planner {
      * the cost of the larger call, the larger call is made. */
     double piecemeal;
     usec_t avoided;
+    usec_t table_read; /* when readers last caused a full load */
 
     usec_t not_before; /* after a failure, or between a personal proxy's calls */
     usec_t back_off;

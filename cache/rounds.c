@@ -40,10 +40,16 @@ static bool cover(struct planner *planner, enum lane lane, struct wants *wants, 
     }
     state->detailed = planner->now;
     double recent = lane == LANE_READ ? planner->piecemeal : 0;
+    /* Readers who needed the whole table a moment ago, and want several jobs again, will again. */
+    if (lane == LANE_READ && planner->now - planner->table_read < 2 * planner->settings.ttl &&
+        piecemeal >= cost_of(3, 0, 0, 0))
+        recent = (double)table;
     if ((double)piecemeal + recent >= (double)table) {
         /* A lane can carry a debt of about a second. A larger table has its own lane. */
         if ((double)table <= per_second * 1.25) {
             enqueue(planner, lane, LOAD_TABLE);
+            if (lane == LANE_READ)
+                planner->table_read = planner->now;
             return true;
         }
         planner->table_wanted = true;
@@ -229,6 +235,21 @@ static void outbid(struct planner *planner, const struct wants *planned)
     }
 }
 
+/* While the budget is short, a state just past the TTL is served with its age rather than late. */
+static void outbid_nearly_fresh(struct planner *planner)
+{
+    usec_t ttl = planner->settings.ttl;
+    for (GList *link = planner->waiting->needs.head; link; link = link->next) {
+        struct need *need = link->data;
+        const struct viewpoint *asked = &need->viewpoint;
+        if (need->lacks & LACK_FRESHNESS && !need->outbid &&
+            asked->since - asked->fresh_after >= ttl && need->oldest > asked->fresh_after - ttl) {
+            need->outbid = true;
+            planner->waiting->next_expiry = 0;
+        }
+    }
+}
+
 static void plan_reads(struct planner *planner, struct wants *wants)
 {
     const struct store *store = planner->store;
@@ -307,6 +328,8 @@ void plan_round(struct planner *planner, enum lane lane)
         planner_wake_at(planner, earliest);
         if (lane == LANE_READ && wait > FRESHNESS_PATIENCE / 2)
             outbid(planner, NULL);
+        else if (lane == LANE_READ && wait > ROUND_GAP)
+            outbid_nearly_fresh(planner);
         return;
     }
     if (surveying) {

@@ -33,7 +33,7 @@ static GByteArray *render(struct call *call, unsigned tolerated)
     const PB(MaxAge) *max_age = request_of(call)->max_age;
     struct viewpoint viewpoint = refresh_viewpoint(call, max_age);
     /* What is in use is renewed before it expires, so that nobody has to wait for it. */
-    usec_t aging = call->arrived - service->ttl + service->ttl / 8;
+    usec_t aging = call->arrived - service->ttl + service->ttl / 5;
     usec_t oldest = FOREVER;
     if (!ids_check_cluster(&get->ids, &service->cluster))
         return NULL;

@@ -73,6 +73,7 @@ def fan_out(lab: Lab) -> None:
             _open(streams)
             ours = _fan_out(proxy, streams, rename)
             with load.calls(proxy.port, token, lookups, 50, _ROUNDS, 1000) as calls:
+                api.call("JobService.ListJobs", page_size=1)  # Warm, as for every measurement.
                 calls.start()
                 _fan_out(proxy, streams, rename)
                 p99 = calls.finish().p99
