@@ -3,7 +3,7 @@
 #include <glib.h>
 
 /* The rest of the limit absorbs bursts and errors of estimate. */
-#define SPENT_SHARE 0.8
+#define SPENT_SHARE 0.72
 #define SAVED_FOR (2 * SECOND)
 
 static const double weights[LANES] = {
