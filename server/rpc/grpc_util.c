@@ -18,9 +18,10 @@ void *queue_serve(void *queue)
 
 void queue_poll(grpc_completion_queue *queue)
 {
-    /* Bounded, because a busy server always has more. */
-    for (int i = 0; i < 256 && run_next(queue, gpr_inf_past(GPR_CLOCK_MONOTONIC)); i++)
-        continue;
+    /* gRPC looks at one socket a call, and most give no tag, so one empty result means little.
+     * The total is bounded because a busy server always has more. */
+    for (int polls = 0, empty = 0; polls < 256 && empty < 12; polls++)
+        empty += !run_next(queue, gpr_inf_past(GPR_CLOCK_MONOTONIC));
 }
 
 grpc_byte_buffer *buffer_of(GByteArray *bytes)
