@@ -4,7 +4,7 @@
 
 /* The rest of the limit absorbs bursts and errors of estimate. */
 #define SPENT_SHARE 0.72
-#define SAVED_FOR (2 * SECOND)
+#define SAVED_FOR (1500 * MSEC)
 
 static const double weights[LANES] = {
     [LANE_PROOF] = 0.27, [LANE_WATCH] = 0.56, [LANE_READ] = 0.06,
@@ -74,7 +74,8 @@ usec_t budget_allowance(const struct budget *budget, enum lane lane)
 
 usec_t cost_of(size_t calls, size_t records, size_t scans, size_t table)
 {
-    const double per_call = 350;
+    /* A busy controller meets each call with cold caches: this is above its cost when idle. */
+    const double per_call = 550;
     const double per_scanned = 0.02;
     /* A record costs more in a large reply, which outgrows the processor's caches. */
     double per_record = MIN(1.8 + (double)records / MAX((double)calls, 1) * 47e-6, 7);

@@ -93,7 +93,7 @@ static void keeps_the_budget_on_a_small_table(void **state G_GNUC_UNUSED)
 
 static void keeps_the_budget_on_a_large_table(void **state G_GNUC_UNUSED)
 {
-    keeps_budget_and_pace(100000, false, 1700 * MSEC);
+    keeps_budget_and_pace(100000, false, 1950 * MSEC);
 }
 
 static void states_alone_show_a_change_without_a_full_load(void **state G_GNUC_UNUSED)
