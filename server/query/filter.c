@@ -134,6 +134,8 @@ void filter_compile(struct call *call, const PB(JobFilter) *given, struct filter
     sort_texts(given->accounts, given->n_accounts);
     sort_texts(given->partitions, given->n_partitions);
     sort_texts(given->names, given->n_names);
+    for (size_t i = 0; i < given->n_names; i++)
+        filter->name_lengths |= 1ULL << strlen(given->names[i]) % 64;
     filter->users = call_alloc(call, (given->n_users + 1) * sizeof *filter->users);
     enum user_lookup result;
     if (!resolve_users(call, filter, &result)) {
@@ -161,7 +163,8 @@ enum feed_match filter_match(const struct filter *filter, const struct job *job)
         return FEED_HIDDEN;
     bool described =
         (!given->n_accounts || any_is_among(job->account, given->accounts, given->n_accounts)) &&
-        (!given->n_names || is_among(job_name(job), given->names, given->n_names)) &&
+        (!given->n_names || (filter->name_lengths >> job->name_size % 64 & 1 &&
+                             is_among(job_name(job), given->names, given->n_names))) &&
         (given->n_partitions
              ? any_is_among(job->partition, given->partitions, given->n_partitions)
              : given->all_partitions || view_lists_partition(filter->view, job->partition));

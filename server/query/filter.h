@@ -12,7 +12,8 @@ struct filter {
     uint32_t *users;     /* sorted; whose jobs can match, unless `any_user` */
     size_t user_count;
     bool any_user;
-    unsigned states; /* a bit for each; 0 for any */
+    unsigned states;       /* a bit for each; 0 for any */
+    uint64_t name_lengths; /* a bit for each, modulo 64: rules most jobs out without their names */
     struct resolving *resolving;
 };
 
