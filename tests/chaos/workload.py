@@ -77,7 +77,7 @@ class Workload:
     def tend(self) -> bool:
         """Move waiting jobs along, as a user and an administrator would. True when none is left."""
         with contextlib.suppress(RuntimeError):
-            fields = "ArrayJobID,ArrayTaskID,Name,State,RestartCnt,Reason"
+            fields = "ArrayJobID,ArrayTaskID,Name,State,RestartCnt,Reason:80"
             rows = self.cluster.out("squeue", "-h", "-O", fields).splitlines()
             self._nudge([row.split(maxsplit=5) for row in rows])
             if self.cluster.out("sinfo", "-h", "--states=down,drain", "-o%N"):
