@@ -31,13 +31,12 @@ struct family {
     struct job *only;  /* where `jobs` points while there is one */
     usec_t verified;   /* when the last call began that confirmed it, or its absence */
     uint8_t shape;
-    bool held;          /* the controller has at least one record */
-    bool partial;       /* an array that may have had tasks purged before it was first seen */
-    bool recalled;      /* first seen after its purge, so no news to a filter */
-    bool unsettled;     /* has a vanished record */
-    bool announced;     /* has changed since it was last committed */
-    bool accounted;     /* accounting has rows for it */
-    atomic_bool wanted; /* a reader has asked for a refresh */
+    bool held;      /* the controller has at least one record */
+    bool partial;   /* an array that may have had tasks purged before it was first seen */
+    bool recalled;  /* first seen after its purge, so no news to a filter */
+    bool unsettled; /* has a vanished record */
+    bool announced; /* has changed since it was last committed */
+    bool accounted; /* accounting has rows for it */
     uint32_t held_count;
     struct owner *owner;
     struct summary *summary; /* NULL for an ordinary job */
@@ -47,6 +46,8 @@ struct family {
     usec_t vanished;         /* when a record last did */
     usec_t accounting_asked;
     GList *retired; /* its place in the order of eviction, once purged */
+    /* A reader has asked for a refresh. Apart from the flags, which are read a word at a time. */
+    atomic_bool wanted;
 };
 
 static inline enum family_shape shape_of_kind(uint64_t kind)
