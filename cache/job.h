@@ -103,6 +103,12 @@ static inline bool job_state_ended(unsigned state)
     return state >= PB_ENUM(JOB_STATE, COMPLETED);
 }
 
+/* It has ended, and the controller is still cleaning up or deciding whether to requeue it. */
+static inline bool job_is_settling(const struct job *job)
+{
+    return job->standing == JOB_HELD && !job->final && job_state_ended(job->state);
+}
+
 /* Makes `job` the record of a copy of `packed`, leaving its place and history alone. What it held
  * before is not released: that is for job_clear() on a copy of the struct. */
 void job_fill(struct job *job, struct span packed);

@@ -27,21 +27,20 @@ static bool is_watched(const struct planner *planner, const struct family *famil
 
 void planner_hint(struct planner *planner, uint32_t id, usec_t now)
 {
+    const struct family *family = store_resolve(planner->store, id);
     if (planner->settings.personal || g_hash_table_size(planner->hints) >= MOST_HINTS ||
-        g_hash_table_contains(planner->hints, GUINT_TO_POINTER(id)) ||
-        !is_watched(planner, store_resolve(planner->store, id), id))
+        !is_watched(planner, family, id))
         return;
-    struct hint *hint = g_new0(struct hint, 1);
-    hint->due = now;
-    g_hash_table_insert(planner->hints, GUINT_TO_POINTER(id), hint);
+    struct hint *hint = g_new(struct hint, 1);
+    *hint = (struct hint){now, now, 0};
+    g_hash_table_insert(planner->hints, GUINT_TO_POINTER(family ? family->id : id), hint);
 }
 
 /* COMPLETING mostly clears in milliseconds, so its watchers need not wait for the next round. */
 static void on_change(const struct job *before, const struct job *after, void *context)
 {
     struct planner *planner = context;
-    if (before && after && after->standing == JOB_HELD && !after->final &&
-        job_state_ended(after->state) && !job_state_ended(before->state))
+    if (after && job_is_settling(after) && !(before && job_state_ended(before->state)))
         planner_hint(planner, after->job_id, planner->now);
 }
 

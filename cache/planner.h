@@ -44,7 +44,7 @@ usec_t planner_done(struct planner *planner, const struct call_report *report,
 /* A reader used a state that will soon be too old. */
 void planner_want(struct planner *planner, uint32_t id);
 
-/* This job is said to have just ended: look now, and again until it is final. */
+/* This job is said to have just ended: look now, and again while it is settling. */
 void planner_hint(struct planner *planner, uint32_t id, usec_t now);
 
 /* When the controller last had nothing queued for accounting. If it has not been asked since

@@ -6,6 +6,7 @@
 #include "cache/survey.h"
 
 struct hint {
+    usec_t since; /* a look counts only if it began at or after this */
     usec_t due;
     unsigned looks;
 };
@@ -29,7 +30,7 @@ struct planner {
     usec_t now, wake;
 
     GHashTable *wanted; /* ids that readers will soon need again */
-    GHashTable *hints;  /* struct hint by id */
+    GHashTable *hints;  /* struct hint, by the id of its family where that is known */
     bool busy;          /* the last turn made a call */
     bool table_wanted;
     bool has_states;       /* the state-only call exists */

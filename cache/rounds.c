@@ -6,7 +6,8 @@
 /* Reasons and other details are read at least this often for watched jobs, in TTLs. */
 #define DETAIL_TTLS 5
 #define LONGEST_SWEEP (240 * SECOND)
-#define HINT_LOOKS 10
+/* So many looks at a hinted job are a ROUND_GAP apart. */
+#define QUICK_LOOKS 4U
 /* After a quiet spell, this many rounds of proofs need not wait for the gap. */
 #define PROOF_BURST 10
 
@@ -89,6 +90,18 @@ static void add_needs(const struct planner *planner, struct wants *wants, enum l
     }
 }
 
+static bool hint_is_answered(const struct store *store, uint32_t id, const struct hint *hint)
+{
+    const struct family *family = store_resolve(store, id);
+    if (!family)
+        return hint->looks >= QUICK_LOOKS;
+    for (uint32_t i = 0; i < family->count; i++)
+        if (job_is_settling(family->jobs[i]))
+            return false;
+    return store_family_verified(store, family) >= hint->since;
+}
+
+/* Looks grow further apart, until the ordinary rounds of a watch are as frequent. */
 static void add_hints(struct planner *planner, struct wants *wants)
 {
     GHashTableIter each;
@@ -97,16 +110,15 @@ static void add_hints(struct planner *planner, struct wants *wants)
     g_hash_table_iter_init(&each, planner->hints);
     while (g_hash_table_iter_next(&each, &key, &value)) {
         struct hint *hint = value;
-        const struct job *job =
-            store_find(planner->store, &(struct job_ref){.id = GPOINTER_TO_UINT(key)});
-        if ((job && job->final) || hint->looks == HINT_LOOKS) {
-            g_hash_table_iter_remove(&each);
-            continue;
-        }
+        uint32_t id = GPOINTER_TO_UINT(key);
         if (hint->due <= planner->now) {
-            wants_add_id(wants, GPOINTER_TO_UINT(key), FOREVER + hint->looks);
-            hint->due = planner->now + (ROUND_GAP << MAX((int)hint->looks - 3, 0));
-            hint->looks++;
+            usec_t gap = ROUND_GAP << (MAX(hint->looks + 1, QUICK_LOOKS) - QUICK_LOOKS);
+            if (gap > 2 * planner->settings.ttl || hint_is_answered(planner->store, id, hint)) {
+                g_hash_table_iter_remove(&each);
+                continue;
+            }
+            wants_add_id(wants, id, FOREVER + hint->looks++);
+            hint->due = planner->now + gap;
         }
         planner_wake_at(planner, hint->due);
     }
@@ -153,7 +165,6 @@ static void plan_proofs(struct planner *planner, struct wants *wants)
         pay_survey(planner, LANE_PROOF);
     } else if (by_survey) {
         enqueue(planner, LANE_PROOF, LOAD_COUNTER);
-
     } else if (open && !wants_all(wants)) {
         planner->avoided += direct;
     }

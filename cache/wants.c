@@ -1,5 +1,7 @@
 #include "cache/wants.h"
 
+#include "cache/order.h"
+
 /* Few enough that something more urgent never waits long behind them. */
 #define IDS_PER_LOAD 16
 
@@ -135,9 +137,7 @@ usec_t wants_cost(const struct wants *wants)
 
 static int by_rank(const void *a, const void *b)
 {
-    int64_t first = (*(struct want *const *)a)->rank;
-    int64_t second = (*(struct want *const *)b)->rank;
-    return (first > second) - (first < second);
+    return ORDER((*(struct want *const *)a)->rank, (*(struct want *const *)b)->rank);
 }
 
 usec_t wants_plan(struct wants *wants, enum lane lane, usec_t allowance, GQueue *loads)

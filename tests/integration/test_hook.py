@@ -6,6 +6,7 @@ import subprocess
 import pytest
 
 from cluster import Cluster, Proxy, program, run, wait_for
+from cluster.waiting import DEADLINE
 
 HOOK = "libexec/slurm-statusd-hook"
 pytestmark = pytest.mark.slurm_versions
@@ -40,9 +41,10 @@ def test_an_ending_arrives_by_the_hook_and_the_site_script_still_runs(cluster, p
     job = cluster.sbatch("--hold", *options, script="true")
     watcher = watching(proxy, job)
     cluster.run("scontrol", "release", job)
-    assert watcher.wait(60) == 0
     chained = cluster.dir / "chained"
     wait_for(lambda: chained.exists() and job in chained.read_text().split())
+    cluster.wait_state(job, "\n".join(["COMPLETED"] * (3 if options else 1)))
+    assert watcher.wait(DEADLINE) == 0
 
 
 def test_hints_of_other_users_cause_no_call(cluster, proxy, users):

@@ -1,4 +1,5 @@
 /* What the planner asks of Slurm, and what clients get for it. */
+#include "cache/summary.h"
 #include "tests/unit/support/world.h"
 
 static struct world *world_with(uint32_t jobs, uint32_t jobs_a_user, bool has_states)
@@ -144,10 +145,84 @@ static void a_slow_controller_is_not_asked_for_its_backlog_for_ever(void **state
     world_free(world);
 }
 
+/* Nothing but hints refreshes the watched job within these tests. */
+static struct world *world_watching(struct subscription *watch, const char *tasks)
+{
+    struct world *world = world_new(0, true, 100000);
+    world_set_ttl(world, 3600 * SECOND);
+    struct model_job *job = world_submit_array(world, tasks);
+    world_run(world, SECOND);
+    *watch = (struct subscription){ignore};
+    subscribe(&world->store->subscriptions, watch, TOPIC_ID, job->id);
+    return world;
+}
+
+static void end_task(struct world *world, uint32_t task)
+{
+    struct model_job *job = world->jobs->pdata[0];
+    taskset_add(job->done, task);
+    taskset_remove(job->pending, task);
+    planner_hint(world->planner, job->id, world->now);
+}
+
+static void each_hint_is_followed_at_once_by_one_call(void **state G_GNUC_UNUSED)
+{
+    struct subscription watch;
+    struct world *world = world_watching(&watch, "0-39");
+    for (uint32_t task = 0; task < 40; task++) {
+        end_task(world, task);
+        world_run(world, 30 * MSEC);
+        assert_true(family_part(store_family(world->store, 1), task)->final);
+        world_run(world, task * 97 * MSEC);
+    }
+    assert_int_equal(world->calls[LOAD_IDS] + world->calls[LOAD_USER], 40);
+    world_free(world);
+}
+
+static void a_hinted_job_is_followed_through_a_long_clean_up(void **state G_GNUC_UNUSED)
+{
+    struct subscription watch;
+    struct world *world = world_watching(&watch, "0");
+    struct model_job *job = world->jobs->pdata[0];
+    job->completing = true;
+    end_task(world, 0);
+    world_run(world, 30 * SECOND);
+    job->completing = false;
+    world_run(world, 30 * SECOND);
+    assert_true(store_family(world->store, 1)->summary->final);
+    assert_in_range(world->calls[LOAD_IDS] + world->calls[LOAD_USER], 1, 20);
+    world_free(world);
+}
+
+static void a_failed_load_is_paid_for(void **state G_GNUC_UNUSED)
+{
+    struct world *world = world_new(300 * SECOND, true, 100000);
+    struct call_report timed_out = {.failed = true, .calls = 1};
+    world_run(world, SECOND);
+    world->now += 300 * SECOND;
+    usec_t wake = FOREVER;
+    assert_int_equal(planner_next(world->planner, world->now, &wake)->kind, LOAD_COUNTER);
+    planner_done(world->planner, &(struct call_report){0},
+                 (struct reply_time){world->now, world->now});
+    assert_int_equal(planner_next(world->planner, world->now, &wake)->kind, LOAD_TABLE);
+    planner_done(world->planner, &timed_out,
+                 (struct reply_time){world->now, world->now + 15 * SECOND});
+    world->now += 15 * SECOND;
+    world->calls[LOAD_TABLE] = 0;
+    world_run(world, 3 * SECOND);
+    assert_int_equal(world->calls[LOAD_TABLE], 0);
+    world_run(world, 60 * SECOND);
+    assert_int_equal(world->calls[LOAD_TABLE], 1);
+    world_free(world);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(an_idle_proxy_only_sweeps),
+        cmocka_unit_test(each_hint_is_followed_at_once_by_one_call),
+        cmocka_unit_test(a_hinted_job_is_followed_through_a_long_clean_up),
+        cmocka_unit_test(a_failed_load_is_paid_for),
         cmocka_unit_test(slow_calls_starve_no_lane),
         cmocka_unit_test(a_slow_controller_is_not_asked_for_its_backlog_for_ever),
         cmocka_unit_test(requests_that_wait_together_share_their_calls),

@@ -1,6 +1,7 @@
 #include "tests/unit/support/world.h"
 
 #include "cache/pack.h"
+#include "cache/planner_state.h"
 
 static void model_job_free(void *data)
 {
@@ -8,6 +9,11 @@ static void model_job_free(void *data)
     taskset_free(job->pending);
     taskset_free(job->done);
     g_free(job);
+}
+
+void world_set_ttl(struct world *world, usec_t ttl)
+{
+    world->planner->settings.ttl = ttl;
 }
 
 struct world *world_new(usec_t min_job_age, bool has_accounting, size_t remembered)
@@ -60,7 +66,7 @@ static void add_record(GByteArray *out, const struct model_job *model, uint32_t 
     job.submit_time = model->submitted;
     job.restarts = model->restarts;
     job.state = model->pending && part != PART_RANGE ? STATE(COMPLETED) : model->state;
-    job.final = job_state_ended(job.state);
+    job.final = job_state_ended(job.state) && !model->completing;
     job.kind = model->pending ? PB_ENUM(JOB_KIND, ARRAY_TASK) : PB_ENUM(JOB_KIND, SINGLE);
     job.parent_id = model->pending ? model->id : 0;
     if (part == PART_RANGE)

@@ -20,7 +20,7 @@ struct model_job {
     int64_t submitted;
     uint32_t restarts;
     PB(JobState) state;
-    bool purged;
+    bool purged, completing;
     TaskSet *pending; /* of an array, else NULL */
     TaskSet *done;    /* tasks that completed and are still held */
 };
@@ -43,6 +43,8 @@ struct world {
 
 struct world *world_new(usec_t min_job_age, bool has_accounting, size_t remembered);
 void world_free(struct world *world);
+/* Of the planner; a second to begin with. */
+void world_set_ttl(struct world *world, usec_t ttl);
 
 struct model_job *world_submit(struct world *world, uint32_t uid);
 struct model_job *world_submit_array(struct world *world, const char *tasks);
