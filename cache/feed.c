@@ -2,6 +2,9 @@
 
 #include "cache/pack.h"
 
+/* Changes looked at in one read, so that a filter that matches little holds nobody up. */
+#define CHANGES_A_READ 2048
+
 struct target {
     struct subscription subscription; /* first, so that a notice leads here */
     struct feed *feed;
@@ -199,7 +202,10 @@ static enum feed_status read_matches(struct feed *feed, feed_reader_f *reader, v
         const struct owner *owner = store_owner(store, feed->plan.users[0]);
         changes = owner ? &owner->changes : &none;
     }
-    for (size_t i = index_seek(changes, feed->read + 1); i < changes->length; i++) {
+    size_t first = index_seek(changes, feed->read + 1);
+    for (size_t i = first; i < changes->length; i++) {
+        if (i - first == CHANGES_A_READ)
+            return FEED_MORE;
         const struct job *job = changes->entries[i].value;
         feed->read = changes->entries[i].key;
         if (job && !read_match(feed, job, reader, context))

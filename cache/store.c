@@ -376,6 +376,7 @@ void store_empty(struct store *store)
     g_hash_table_remove_all(store->misses);
     g_queue_clear(&store->miss_order);
     store->proved = store->verified = store->loaded = 0;
+    store->emptied++;
 }
 
 static bool is_watched(const struct store *store, const struct family *family)

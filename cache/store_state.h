@@ -32,6 +32,7 @@ struct store {
      * confirmed at `verified`; the whole table was last read at `loaded`. */
     usec_t proved, verified, loaded;
     uint64_t version;
+    uint64_t emptied; /* how often store_empty() was called */
     uint64_t revision;
     uint64_t forgotten; /* changes up to this revision may be missing from `changes` */
     struct subscriptions subscriptions;

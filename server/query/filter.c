@@ -1,5 +1,6 @@
 #include "server/query/filter.h"
 
+#include "cache/order.h"
 #include "server/access/access.h"
 
 #include <stdlib.h>
@@ -12,12 +13,6 @@ struct resolving {
     struct filter *filter;
     void (*then)(struct call *call);
 };
-
-static int by_number(const void *a, const void *b)
-{
-    return (*(const uint32_t *)a > *(const uint32_t *)b) -
-           (*(const uint32_t *)a < *(const uint32_t *)b);
-}
 
 static int by_text(const void *a, const void *b)
 {
@@ -65,7 +60,7 @@ static void add_user(struct filter *filter, uint32_t uid)
 static void drop_repeated_users(struct filter *filter)
 {
     size_t kept = 0;
-    qsort(filter->users, filter->user_count, sizeof *filter->users, by_number);
+    qsort(filter->users, filter->user_count, sizeof *filter->users, compare_u32);
     for (size_t i = 0; i < filter->user_count; i++)
         if (kept == 0 || filter->users[kept - 1] != filter->users[i])
             filter->users[kept++] = filter->users[i];
@@ -158,7 +153,7 @@ enum feed_match filter_match(const struct filter *filter, const struct job *job)
 {
     const PB(JobFilter) *given = &filter->given;
     if ((!filter->any_user &&
-         !bsearch(&job->uid, filter->users, filter->user_count, sizeof job->uid, by_number)) ||
+         !bsearch(&job->uid, filter->users, filter->user_count, sizeof job->uid, compare_u32)) ||
         (filter->states && !(filter->states & job->states_seen)) || !view_sees(filter->view, job))
         return FEED_HIDDEN;
     bool described =

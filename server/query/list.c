@@ -1,9 +1,12 @@
 /* ListJobs. */
+#include "cache/order.h"
 #include "cache/pack.h"
 #include "server/module.h"
+#include "server/query/bookmarks.h"
 #include "server/query/filter.h"
 #include "server/query/refresh.h"
 #include "server/query/render.h"
+#include "server/query/scan.h"
 
 #include <stdlib.h>
 
@@ -16,23 +19,18 @@ enum {
 
 #define PAGE_BYTES (2 << 20)
 
-/* Where a page starts. Later pages rest on the proof of the first, made for `since`. */
-struct page_token {
-    uint64_t epoch;
-    usec_t since;
-    uint32_t family;
-    uint32_t place; /* 0 for the range, else one more than the part */
-};
-
 struct list {
     struct filter filter;
     struct style style;
     struct page_token from;
     struct job_ref *refs; /* of `job_ids`, sorted */
+    struct index named;   /* the ids of their families, with no values */
+    bool proven;
 
     GByteArray *out;
     uint32_t room;
     usec_t oldest;
+    uint32_t reached;       /* the family at which the next slice starts */
     struct page_token next; /* family 0 while the page has room */
 };
 
@@ -43,9 +41,7 @@ static const PB(ListJobsRequest) *request_of(const struct call *call)
 
 static int by_id(const void *a, const void *b)
 {
-    uint32_t first = ((const struct job_ref *)a)->id;
-    uint32_t second = ((const struct job_ref *)b)->id;
-    return (first > second) - (first < second);
+    return ORDER(((const struct job_ref *)a)->id, ((const struct job_ref *)b)->id);
 }
 
 static bool is_named(const struct call *call, uint32_t id)
@@ -89,46 +85,68 @@ static bool add_family(struct call *call, const struct family *family)
     return true;
 }
 
-static int by_family(const void *a, const void *b)
+static void find_named(struct call *call)
 {
-    uint64_t first = ((const struct index_entry *)a)->key;
-    uint64_t second = ((const struct index_entry *)b)->key;
-    return (first > second) - (first < second);
+    struct list *list = call->state;
+    size_t count = request_of(call)->n_job_ids;
+    struct index_entry *entries = call_alloc(call, count * sizeof *entries);
+    for (size_t i = 0; i < count; i++) {
+        const struct family *family = store_resolve(call->service->store, list->refs[i].id);
+        entries[i].key = family ? family->id : 0;
+    }
+    qsort(entries, count, sizeof *entries, compare_u64);
+    list->named = (struct index){entries};
+    for (size_t i = 0; i < count; i++)
+        if (i == 0 || entries[i].key != entries[list->named.length - 1].key)
+            entries[list->named.length++] = entries[i];
 }
 
-static void index_named(const struct call *call, struct index *named)
+static const struct index *candidates(const struct list *list, const struct store *store)
 {
-    const struct list *list = call->state;
-    g_autoptr(GArray) found = g_array_new(FALSE, FALSE, sizeof(struct index_entry));
-    for (size_t i = 0; i < request_of(call)->n_job_ids; i++) {
-        struct family *family = store_resolve(call->service->store, list->refs[i].id);
-        if (family)
-            g_array_append_vals(found, &(struct index_entry){family->id, family}, 1);
-    }
-    g_array_sort(found, by_family);
-    for (guint i = 0; i < found->len; i++) {
-        const struct index_entry *entry = &g_array_index(found, struct index_entry, i);
-        index_put(named, entry->key, entry->value);
-    }
+    if (!list->refs && (list->filter.any_user || list->filter.user_count > 1))
+        return &store->held;
+    const struct owner *owner =
+        !list->refs && list->filter.user_count ? store_owner(store, list->filter.users[0]) : NULL;
+    return owner ? &owner->held : &list->named;
 }
 
-static void add_page(struct call *call)
+static bool add_slice(struct call *call)
 {
-    const struct list *list = call->state;
+    struct list *list = call->state;
     const struct store *store = call->service->store;
-    struct index named = {0};
-    const struct index *families = &named;
-    if (list->refs) {
-        index_named(call, &named);
-    } else if (list->filter.any_user || list->filter.user_count > 1) {
-        families = &store->held;
-    } else if (list->filter.user_count && store_owner(store, list->filter.users[0])) {
-        families = &store_owner(store, list->filter.users[0])->held;
-    }
-    for (size_t i = index_seek(families, list->from.family); i < families->length; i++)
-        if (families->entries[i].value && !add_family(call, families->entries[i].value))
+    const struct index *families = candidates(list, store);
+    size_t seen = 0;
+    for (size_t i = index_seek(families, list->reached); i < families->length; i++) {
+        list->reached = (uint32_t)families->entries[i].key;
+        if (seen >= SCAN_SLICE)
+            return false;
+        const struct family *family =
+            list->refs ? store_family(store, list->reached) : families->entries[i].value;
+        if (family && !add_family(call, family))
             break;
-    index_clear(&named);
+        seen += family ? family->count : 0;
+    }
+    return true;
+}
+
+static void on_scanned(struct call *call, bool whole)
+{
+    struct list *list = call->state;
+    g_autoptr(GByteArray) out = g_steal_pointer(&list->out);
+    if (!whole) {
+        refresh_fail(call);
+        return;
+    }
+    PB(Freshness) freshness = refresh_freshness(call, list->oldest, request_of(call)->max_age);
+    pack_message(out, RESPONSE_FRESHNESS, &freshness.base);
+    if (list->next.family) {
+        char token[PAGE_TOKEN_SIZE];
+        page_token_format(&list->next, token);
+        pack_bytes(out, RESPONSE_NEXT_PAGE, span_of_text(token));
+    }
+    if (!list->proven)
+        pack_number(out, RESPONSE_INCOMPLETE, true);
+    call_reply_packed(call, g_steal_pointer(&out));
 }
 
 static void on_refreshed(struct call *call, bool proven)
@@ -139,23 +157,15 @@ static void on_refreshed(struct call *call, bool proven)
         refresh_fail(call);
         return;
     }
+    list->proven = proven;
     list->out = g_byte_array_new();
     list->room = request->page_size ? request->page_size : UINT32_MAX;
-    list->oldest = FOREVER;
-    add_page(call);
+    list->reached = list->from.family;
     /* Which jobs are in a state is only as current as the states of those left out. */
-    if (list->filter.states)
-        list->oldest = MIN(list->oldest, refresh_scope_verified(call));
-    PB(Freshness) freshness = refresh_freshness(call, list->oldest, request->max_age);
-    pack_message(list->out, RESPONSE_FRESHNESS, &freshness.base);
-    if (list->next.family) {
-        g_autofree char *token = g_base64_encode((const guchar *)&list->next, sizeof list->next);
-        pack_bytes(list->out, RESPONSE_NEXT_PAGE,
-                   span_of_text(g_strdelimit(g_strdelimit(token, "+", '-'), "/", '_')));
-    }
-    if (!proven)
-        pack_number(list->out, RESPONSE_INCOMPLETE, true);
-    call_reply_packed(call, list->out);
+    list->oldest = list->filter.states ? refresh_scope_verified(call) : FOREVER;
+    if (list->refs)
+        find_named(call);
+    scan(call, add_slice, on_scanned);
 }
 
 static void on_compiled(struct call *call)
@@ -179,14 +189,8 @@ static void on_compiled(struct call *call)
 static bool read_token(const struct call *call, struct page_token *from)
 {
     const char *text = request_of(call)->page_token;
-    if (*text) {
-        g_autofree char *token = g_strdelimit(g_strdelimit(g_strdup(text), "-", '+'), "_", '/');
-        gsize size = 0;
-        g_autofree guchar *bytes = g_base64_decode(token, &size);
-        if (size != sizeof *from)
-            return false;
-        memcpy(from, bytes, size);
-    }
+    if (*text && !page_token_parse(text, from))
+        return false;
     if (from->epoch != call->service->epoch || from->since < call->service->started ||
         from->since > call->arrived)
         from->since = call->arrived;

@@ -2,13 +2,14 @@
 #include "cache/pack.h"
 #include "server/access/access.h"
 #include "server/module.h"
+#include "server/query/bookmarks.h"
 #include "server/query/filter.h"
 #include "server/query/refresh.h"
 #include "server/query/render.h"
 #include "server/source/source.h"
 
 #include <event2/event.h>
-#include <inttypes.h>
+
 
 enum {
     RESPONSE_START = 1,
@@ -87,11 +88,9 @@ static void send_event(struct watch *watch, GByteArray *out, bool with_cursor)
     freshness.stale |= watch->trouble > 0;
     pack_message(out, RESPONSE_FRESHNESS, &freshness.base);
     if (with_cursor) {
-        uint64_t cursor[] = {cursor_seal(call), feed_cursor(watch->feed)};
-        uint8_t text[sizeof cursor * 2];
-        for (size_t i = 0; i < sizeof text; i++)
-            text[i] = "0123456789abcdef"[cursor[i / 16] >> (60 - i % 16 * 4) & 15];
-        pack_bytes(out, RESPONSE_CURSOR, (struct span){text, sizeof text});
+        char text[CURSOR_SIZE];
+        cursor_format(&(struct cursor){cursor_seal(call), feed_cursor(watch->feed)}, text);
+        pack_bytes(out, RESPONSE_CURSOR, span_of_text(text));
     }
     watch->last_sent = clock_now();
     watch->heartbeat_owed = false;
@@ -157,6 +156,8 @@ static bool send_next(struct watch *watch)
         send_event(watch, changes.out, watch->synced && status == FEED_DRAINED);
         return status == FEED_MORE || !watch->synced;
     }
+    if (status == FEED_MORE)
+        return true;
     if (watch->proven && !watch->synced) {
         watch->synced = true;
         send_empty(watch, RESPONSE_SYNCED, true);
@@ -247,17 +248,14 @@ static enum feed_match match(void *context, const struct job *job)
     return filter_match(&((const struct watch *)context)->filter, job);
 }
 
-static const char *resume(struct watch *watch, const char *cursor)
+static const char *resume(struct watch *watch, const char *text)
 {
-    char seal[17];
-    guint64 revision;
-    g_snprintf(seal, sizeof seal, "%016" PRIx64, cursor_seal(watch->call));
-    if (!*cursor)
+    struct cursor cursor;
+    if (!*text)
         return "";
-    if (!g_str_has_prefix(cursor, seal) ||
-        !g_ascii_string_to_unsigned(cursor + strlen(seal), 16, 0, UINT64_MAX, &revision, NULL))
+    if (!cursor_parse(text, &cursor) || cursor.seal != cursor_seal(watch->call))
         return "the cursor is from another process, or your rights have changed";
-    watch->resumed = feed_resume(watch->feed, revision);
+    watch->resumed = feed_resume(watch->feed, cursor.revision);
     return watch->resumed ? "" : "the cursor is too old";
 }
 
