@@ -13,5 +13,6 @@ const char *__tsan_default_suppressions(void)
            "called_from_lib:libssl.so\n"
            "called_from_lib:libcrypto.so\n"
            "called_from_lib:libglib-2.0.so\n"
-           "race:libabsl_\n";
+           "race:libabsl_\n"
+           "thread:libgpr.so\n";
 }
