@@ -1,9 +1,9 @@
 #include "server/check.h"
 
+#include "server/account.h"
 #include "server/module.h"
 #include "server/paths.h"
 
-#include <grp.h>
 #include <pwd.h>
 #include <stdio.h>
 #include <sys/stat.h>
@@ -33,11 +33,9 @@ bool check_account_may(const struct service *service, const char *path, int mode
 {
     if (geteuid() == service->uid)
         return access(path, mode) == 0;
-    const struct passwd *account = getpwuid(service->uid);
     pid_t child = fork();
     if (child == 0)
-        _exit(!account || initgroups(account->pw_name, service->gid) || setgid(service->gid) ||
-              setuid(service->uid) || access(path, mode));
+        _exit(!account_become(service, NULL) || access(path, mode));
     int status;
     return child > 0 && waitpid(child, &status, 0) == child && status == 0;
 }
@@ -45,7 +43,8 @@ bool check_account_may(const struct service *service, const char *path, int mode
 static void check_privileges(const struct service *service)
 {
     const struct passwd *account = getpwuid(service->uid);
-    const char *name = account ? account->pw_name : "an account without a name";
+    g_autofree char *name =
+        account ? g_strdup(account->pw_name) : g_strdup_printf("uid %u", service->uid);
     if (service->mode == MODE_PERSONAL)
         check_report(FINE, "privileges",
                      "a personal proxy for %s; to serve everyone, start it as root, SlurmUser or "
@@ -57,7 +56,8 @@ static void check_privileges(const struct service *service)
                      "`useradd --system " SITE_ACCOUNT "` and give no other --user",
                      name);
     else
-        check_report(FINE, "privileges", "clients are served as %s", name);
+        check_report(FINE, "privileges", "clients are served as %s%s", name,
+                     account ? "" : ", which no account has");
 }
 
 /* The folder itself, or the one in which it would be made. */

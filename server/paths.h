@@ -3,6 +3,7 @@
 #define SLURM_STATUS_PATHS_H
 
 #define SOCKET_NAME "statusd.sock"
+#define JOURNAL_NAME "journal.sqlite"
 #define SITE_SOCKET "/run/slurm-status/" SOCKET_NAME
 #define SITE_STATE_DIR "/var/lib/slurm-status"
 #define SITE_CONFIG "/etc/slurm-status/statusd.conf"

@@ -1,20 +1,25 @@
 #include "server/process.h"
 
+#include "server/account.h"
 #include "server/log.h"
 #include "server/module.h"
 #include "server/paths.h"
 #include "server/source/supervisor.h"
 
+#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
-#include <grp.h>
-#include <pwd.h>
+#include <inttypes.h>
 #include <string.h>
 #include <sys/file.h>
+#include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/un.h>
 #include <unistd.h>
+
+#define LISTENERS 3     /* the unix socket, the gRPC port and the HTTP port */
+#define OTHER_FILES 256 /* for all but admitted connections */
 
 static struct {
     const char *socket, *state_dir, *listen, *upstream, *user, *mode;
@@ -32,7 +37,7 @@ static const struct setting settings[] = {
     {"mode", SETTING_TEXT, &given.mode, "site|personal",
      "Serve everyone, or only yourself (default: site for root, SlurmUser and operators)"},
     {"user", SETTING_TEXT, &given.user, "NAME",
-     "Account to run as when started by root (default: " SITE_ACCOUNT ", else nobody)"},
+     "Account to run as when started by root (default: " SITE_ACCOUNT ", else an unused uid)"},
     {"ttl", SETTING_DURATION, &given.ttl, "DURATION", "How old a state may be (default: 1s)",
      100 * MSEC, 3600 * SECOND},
     {"budget", SETTING_COUNT, &given.budget, "PERCENT",
@@ -70,17 +75,8 @@ static bool choose_account(struct service *service, GError **error)
 {
     service->uid = geteuid();
     service->gid = getegid();
-    if (service->uid != 0 || service->mode == MODE_PERSONAL)
-        return true;
-    const struct passwd *account = getpwnam(given.user ? given.user : SITE_ACCOUNT);
-    if (!account && !given.user)
-        account = getpwnam("nobody");
-    if (!account)
-        return fail(error, "there is no account '%s' to run as; create it or give --user",
-                    given.user ? given.user : SITE_ACCOUNT);
-    service->uid = account->pw_uid;
-    service->gid = account->pw_gid;
-    return true;
+    return service->uid != 0 || service->mode == MODE_PERSONAL ||
+           account_choose(service, given.user, error);
 }
 
 static const char *keep(char *text)
@@ -138,6 +134,26 @@ static int open_folder(const struct service *service, const char *path, const ch
     return -1;
 }
 
+/* Under root. The former owner's journal goes along, as when the account is made later. */
+static bool give_folder(const struct service *service, int fd, const char *path, GError **error)
+{
+    struct stat folder, file;
+    if (geteuid() != 0 || fstat(fd, &folder) != 0 || folder.st_uid == service->uid)
+        return true;
+    DIR *entries = opendir(path);
+    for (const struct dirent *entry; entries && (entry = readdir(entries));)
+        if (g_str_has_prefix(entry->d_name, JOURNAL_NAME) &&
+            fstatat(fd, entry->d_name, &file, AT_SYMLINK_NOFOLLOW) == 0 &&
+            file.st_uid == folder.st_uid && file.st_nlink == 1 &&
+            fchownat(fd, entry->d_name, service->uid, service->gid, AT_SYMLINK_NOFOLLOW) != 0)
+            log_warning("cannot give %s to the service's account: %s", entry->d_name,
+                        g_strerror(errno));
+    if (entries)
+        closedir(entries);
+    return fchown(fd, service->uid, service->gid) == 0 ||
+           fail(error, "cannot give %s to the service's account: %s", path, g_strerror(errno));
+}
+
 bool process_make_folders(struct service *service, GError **error)
 {
     g_autofree char *socket_dir = g_path_get_dirname(service->socket_path);
@@ -145,7 +161,12 @@ bool process_make_folders(struct service *service, GError **error)
     int fd = open_folder(service, socket_dir, "--socket", error);
     if (fd < 0)
         return false;
+    /* Clients trust the site's socket if its server owns the folder. */
+    bool ready = !g_str_equal(service->socket_path, SITE_SOCKET) ||
+                 give_folder(service, fd, socket_dir, error);
     close(fd);
+    if (!ready)
+        return false;
     /* This one stays open, to hold the lock. */
     fd = open_folder(service, service->state_dir, "--state-dir", error);
     struct stat found;
@@ -157,11 +178,7 @@ bool process_make_folders(struct service *service, GError **error)
     if (found.st_mode & S_ISVTX)
         return fail(error, "%s is shared by all users; give --state-dir a folder of its own",
                     service->state_dir);
-    if (geteuid() == 0 && found.st_uid != service->uid &&
-        fchown(fd, service->uid, service->gid) != 0)
-        return fail(error, "cannot give %s to the service's account: %s", service->state_dir,
-                    g_strerror(errno));
-    return true;
+    return give_folder(service, fd, service->state_dir, error);
 }
 
 static bool fill_address(struct sockaddr_un *address, const char *path)
@@ -208,15 +225,24 @@ bool process_drop_privileges(const struct service *service, GError **error)
 {
     if (geteuid() != 0 || service->uid == 0)
         return true;
-    const struct passwd *account = getpwuid(service->uid);
-    g_autofree char *name = g_strdup(account ? account->pw_name : "");
-    if (initgroups(name, service->gid) != 0 || setgid(service->gid) != 0 ||
-        setuid(service->uid) != 0)
-        return fail(error, "cannot become the account '%s': %s", name, g_strerror(errno));
+    if (!account_become(service, error))
+        return false;
     if (access(service->state_dir, W_OK | X_OK) != 0)
-        return fail(error, "the account '%s' cannot reach %s: %s; give another --state-dir", name,
+        return fail(error, "the service's account cannot reach %s: %s; give another --state-dir",
                     service->state_dir, g_strerror(errno));
     return true;
+}
+
+int64_t process_fit_connections(const char *setting, int64_t wanted)
+{
+    struct rlimit files;
+    if (getrlimit(RLIMIT_NOFILE, &files) != 0)
+        return wanted;
+    int64_t share = MAX(((int64_t)MIN(files.rlim_cur, INT_MAX) - OTHER_FILES) / LISTENERS, 1);
+    if (share < wanted)
+        log_info("%s is lowered to %" PRId64 " to fit the limit on open files (ulimit -Hn)",
+                 setting, share);
+    return MIN(share, wanted);
 }
 
 void process_notify(const char *state)

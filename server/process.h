@@ -17,6 +17,10 @@ int process_bind(const char *path, int type, GError **error);
 /* Under root, becomes the service's account for good. */
 bool process_drop_privileges(const struct service *service, GError **error);
 
+/* How many of `wanted` connections a listener may hold, so that none can use up the descriptors
+ * that the others need. Logs it if that is fewer than `setting` asks for. */
+int64_t process_fit_connections(const char *setting, int64_t wanted);
+
 /* Tells systemd, if it is listening. */
 void process_notify(const char *state);
 

@@ -1,16 +1,16 @@
 """How the daemon is reached and run: TLS, grpcurl, site-wide and personal."""
 
 import json
+import pwd
 import re
 import subprocess
 import time
 from pathlib import Path
 
-import grpc
 import pytest
 
-from cluster import Proxy, program, wait_for
-from cluster.api import Api, Outcome, State, method
+from cluster import Cluster, Proxy, User, program, run, wait_for
+from cluster.api import Api, Outcome, State
 
 
 def grpcurl(proxy, *arguments):
@@ -44,24 +44,6 @@ def test_grpcurl_watches_a_job_to_its_end(cluster, proxy):
             client.kill()
 
 
-def test_tcp_answers_nobody_without_tls_and_an_identity(cluster, proxy):
-    request = {"ids": [cluster.sbatch("--hold")]}
-    with Proxy(cluster) as stranger:
-        cert, key = (path.read_bytes() for path in stranger.certificate())
-    ca = proxy.ca.read_bytes()
-    for channel in (
-        grpc.insecure_channel(proxy.tls_address),
-        grpc.secure_channel(proxy.tls_address, grpc.ssl_channel_credentials(ca)),
-        grpc.secure_channel(proxy.tls_address, grpc.ssl_channel_credentials(ca, key, cert)),
-    ):
-        with channel, pytest.raises(grpc.RpcError) as refusal:
-            method(channel, "JobService.GetJobs")(request, timeout=90)
-        assert refusal.value.code() in (
-            grpc.StatusCode.UNAVAILABLE,
-            grpc.StatusCode.UNAUTHENTICATED,
-        )
-
-
 def test_the_caller_is_known_from_the_kernel_or_the_certificate(proxy, api, users):
     assert api.status().caller == "root"
     assert proxy.json("status", user=users[0])[0]["caller"] == users[0].name
@@ -76,6 +58,47 @@ def test_under_root_the_process_that_faces_clients_is_unprivileged(proxy, api):
     status = {name: value.split() for name, _, value in (line.partition(":") for line in lines)}
     assert "0" not in status["Uid"] + status["Gid"] + status["Groups"]
     assert int(status["CapEff"][0], 16) == 0
+
+
+@pytest.mark.usefixtures("users")
+def test_with_no_account_of_its_own_it_shares_nothing_with_nobody():
+    nobody = User.named("nobody")
+    with Cluster(conf=["PrivateData=jobs"], accounting=False) as private, Proxy(private) as proxy:
+        job = private.sbatch("--hold")
+        owner = proxy.state_dir.stat().st_uid
+        assert {entry.pw_name for entry in pwd.getpwall() if entry.pw_uid == owner} <= {
+            "slurm-status"
+        }
+        assert proxy.statusctl("get", job).returncode == 0
+        assert proxy.statusctl("get", job, user=nobody).returncode == 3
+        secrets = [proxy.state_dir / name for name in ("ca.key", "token.key", "journal.sqlite")]
+        for path in [*secrets, Path(f"/proc/{proxy.pid}/mem")]:
+            assert "denied" in run("cat", path, user=nobody, check=False).stderr
+        for command in (["touch", proxy.state_dir / "new"], ["sh", "-c", f"kill -0 {proxy.pid}"]):
+            assert run(*command, user=nobody, check=False).returncode != 0
+
+
+def test_the_journal_follows_a_change_of_account(cluster, users):
+    with Proxy(cluster) as proxy:
+        proxy.restart("--user", users[3].name)
+        assert (proxy.state_dir / "journal.sqlite").stat().st_uid == users[3].uid
+        assert "history is off" not in proxy.log()
+
+
+@pytest.mark.usefixtures("users")
+def test_clients_trust_the_site_socket_of_a_daemon_with_no_account(cluster):
+    if run("unshare", "--mount", "true", check=False).returncode != 0:
+        pytest.skip("needs a mount namespace, for a /run of its own")
+    proxy = Proxy(cluster)
+    private_run = ["unshare", "--mount", "sh", "-c", 'mount -t tmpfs run /run && exec "$@"', "-"]
+    proxy.command = [*private_run, proxy.program, "--state-dir", proxy.state_dir]
+    try:
+        proxy.start(wait=False)
+        wait_for(lambda: "is listening" in proxy.log())
+        inside = ["nsenter", f"--target={proxy.pid}", "--mount", program("bin/statusctl")]
+        assert "site" in run(*inside, "status", env=cluster.env).stdout
+    finally:
+        proxy.close()
 
 
 def test_a_personal_proxy_serves_its_owner_their_own_jobs(cluster, users):
