@@ -45,10 +45,6 @@ void access_admit(struct call *call, void (*admitted)(struct call *call));
 /* Gives back what access_admit() took, if anything. */
 void access_release(struct call *call);
 
-/* Counts a connection on the unix socket against the limits. Returns NULL if it may be served,
- * else the limit that was reached. `fd` is not kept. Main thread. */
-const char *access_admit_connection(struct access *access, uid_t uid, int fd);
-
 enum user_lookup {
     USER_FOUND,
     USER_UNKNOWN,

@@ -162,7 +162,6 @@ const char *caller_take(struct access *access, struct caller *caller, enum resou
         [STREAMS] = {"max-streams", "max-streams-per-user"},
         [CALLS] = {"max-calls", "max-calls-per-user"},
         [REQUEST_BYTES] = {"max-request-bytes", "max-request-bytes-per-user"},
-        [CONNECTIONS] = {"max-connections", "max-connections-per-user"},
     };
     if (amount > 0) {
         *limit = access_settings.per_user[resource];

@@ -54,7 +54,6 @@ static bool prepare(struct service *service, GError **error)
     access->names = names_new();
     access->tokens = proofs_new();
     access->certificates = proofs_new();
-    access->connections = g_array_new(FALSE, TRUE, sizeof(struct connection));
     access->munge_socket = munge_socket_path();
 
     uint8_t nonce[sizeof access->nonce / 2];
@@ -126,7 +125,6 @@ static void stop(struct service *service)
     g_hash_table_unref(access->names);
     g_hash_table_unref(access->tokens);
     g_hash_table_unref(access->certificates);
-    g_array_unref(access->connections);
     g_free(access->munge_socket);
     g_free(access);
 }

@@ -8,10 +8,8 @@ struct access_settings access_settings = {
     .cert_lifetime = 365 * DAY,
     .token_lifetime = DAY,
     .rights_interval = 60 * SECOND,
-    .overall =
-        {[STREAMS] = 50000, [CALLS] = 50000, [REQUEST_BYTES] = 256 << 20, [CONNECTIONS] = 20000},
-    .per_user =
-        {[STREAMS] = 4096, [CALLS] = 4096, [REQUEST_BYTES] = 32 << 20, [CONNECTIONS] = 2048},
+    .overall = {[STREAMS] = 50000, [CALLS] = 50000, [REQUEST_BYTES] = 256 << 20},
+    .per_user = {[STREAMS] = 4096, [CALLS] = 4096, [REQUEST_BYTES] = 32 << 20},
 };
 
 #define AT(member) (&access_settings.member)
@@ -61,8 +59,5 @@ const struct setting access_setting_table[] = {
           "Most bytes in the requests of open streams and calls (default: 256 MiB)"),
     LIMIT("max-request-bytes-per-user", per_user[REQUEST_BYTES],
           "Most for one user (default: 32 MiB)"),
-    LIMIT("max-connections", overall[CONNECTIONS],
-          "Most connections to the unix socket (default: 20000)"),
-    LIMIT("max-connections-per-user", per_user[CONNECTIONS], "Most for one user (default: 2048)"),
     {0},
 };

@@ -9,7 +9,6 @@ enum resource {
     STREAMS,
     CALLS,
     REQUEST_BYTES,
-    CONNECTIONS,
     RESOURCES,
 };
 

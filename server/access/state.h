@@ -18,12 +18,6 @@ struct caller {
     const struct view *views[ROLES]; /* made on demand */
     int64_t held[RESOURCES];
     uint64_t requests;
-    usec_t next_recount; /* of connections */
-};
-
-struct connection {
-    struct caller *caller; /* NULL for none */
-    ino_t inode;
 };
 
 /* Who a credential says is calling. */
@@ -77,8 +71,6 @@ struct access {
     struct feed feeds[FEEDS];
     const struct view *public_view; /* made on demand */
     GQueue name_waits;
-    GArray *connections; /* by descriptor */
-    usec_t next_recount;
 
     pthread_mutex_t lock; /* guards the rest, and every caller */
     struct rules rules;

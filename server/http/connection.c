@@ -2,6 +2,7 @@
 
 #include "server/http/tls.h"
 #include "server/log.h"
+#include "server/process.h"
 
 #include <errno.h>
 #include <event2/buffer.h>
@@ -185,7 +186,10 @@ struct port *port_open(struct service *service, const char *address, unsigned ma
                        GError **error)
 {
     struct port *port = g_new(struct port, 1);
-    *port = (struct port){.service = service, .fd = -1, .max_connections = max_connections};
+    *port = (struct port){.service = service,
+                          .fd = -1,
+                          .max_connections =
+                              process_fit_connections("http-connections", max_connections)};
     if (bind_port(port, address, error) && tls_update(&port->tls, service->access, error))
         return port;
     port_close(port);

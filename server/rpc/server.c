@@ -7,7 +7,9 @@
 #include "server/module.h"
 #include "server/process.h"
 #include "server/rpc/abseil.h"
+#include "server/rpc/accept.h"
 #include "server/rpc/exchange.h"
+#include "server/rpc/gate.h"
 
 #include <errno.h>
 #include <event2/event.h>
@@ -20,7 +22,6 @@
 #define MOST_THREADS 64
 #define MOST_DOORS 100000
 #define MEMORY_QUOTA ((size_t)4 << 30)
-#define COMPLAINT_GAP (10 * SECOND)
 
 static struct {
     int64_t thread_count;
@@ -34,7 +35,6 @@ static struct {
     int socket;
     struct evconnlistener *listener;
     struct event *resume;
-    usec_t last_complaint;
     struct tag shut;
     atomic_uint open_doors;
 } rpc;
@@ -53,7 +53,6 @@ static struct door *door_new(struct service *service, bool local, uid_t uid)
         INT_ARG(GRPC_ARG_KEEPALIVE_TIMEOUT_MS, 60000),
         INT_ARG(GRPC_ARG_KEEPALIVE_PERMIT_WITHOUT_CALLS, 1),
         INT_ARG(GRPC_ARG_HTTP2_MIN_RECV_PING_INTERVAL_WITHOUT_DATA_MS, 5000),
-        INT_ARG("grpc.max_allowed_incoming_connections", 20000),
         INT_ARG("grpc.server.max_pending_requests", 100000),
         INT_ARG("grpc.server.max_pending_requests_hard_limit", 100000),
         {GRPC_ARG_POINTER,
@@ -89,31 +88,19 @@ static void door_open(struct door *door)
     }
 }
 
-static void complain(const char *cause)
-{
-    usec_t now = clock_now();
-    if (now - rpc.last_complaint < COMPLAINT_GAP)
-        return;
-    rpc.last_complaint = now;
-    log_warning("refusing a connection on the unix socket: %s", cause);
-}
-
 static void on_connection(struct evconnlistener *listener G_GNUC_UNUSED, evutil_socket_t fd,
                           struct sockaddr *address G_GNUC_UNUSED, int length G_GNUC_UNUSED,
                           void *context)
 {
     struct service *service = context;
     struct ucred peer = {0};
-    const char *refusal = NULL;
-    if (getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof peer}) != 0)
-        refusal = g_strerror(errno);
+    bool known = getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof peer}) == 0;
     struct door *door = g_hash_table_lookup(rpc.doors, GUINT_TO_POINTER(peer.uid));
-    if (!refusal && !door && g_hash_table_size(rpc.doors) >= MOST_DOORS)
-        refusal = "the limit of 100000 different users is reached";
-    if (!refusal)
-        refusal = access_admit_connection(service->access, peer.uid, fd);
-    if (refusal) {
-        complain(refusal);
+    bool crowded = !door && g_hash_table_size(rpc.doors) >= MOST_DOORS;
+    if (!known || crowded)
+        gate_complain("the unix socket",
+                      known ? "the limit of 100000 different users is reached" : g_strerror(errno));
+    if (!known || crowded || !gate_admit_local(fd, peer.uid)) {
         close(fd);
         return;
     }
@@ -130,7 +117,7 @@ static void on_connection(struct evconnlistener *listener G_GNUC_UNUSED, evutil_
 /* Out of descriptors, the socket stays readable: pause rather than spin. */
 static void on_accept_error(struct evconnlistener *listener, void *context G_GNUC_UNUSED)
 {
-    complain(g_strerror(errno));
+    gate_complain("the unix socket", g_strerror(errno));
     evconnlistener_disable(listener);
     timer_set(rpc.resume, 100 * MSEC);
 }
@@ -158,6 +145,15 @@ fetch_identity(void *context, grpc_ssl_server_certificate_config **config)
     return GRPC_SSL_CERTIFICATE_CONFIG_RELOAD_NEW;
 }
 
+/* 0 unless `listen` ends with one. */
+static uint16_t port_of(const char *listen)
+{
+    const char *colon = strrchr(listen, ':');
+    guint64 port;
+    return colon && g_ascii_string_to_unsigned(colon + 1, 10, 1, UINT16_MAX, &port, NULL) ? port
+                                                                                          : 0;
+}
+
 static bool open_port(struct service *service, GError **error)
 {
     rpc.tls = door_new(service, false, (uid_t)-1);
@@ -166,9 +162,8 @@ static bool open_port(struct service *service, GError **error)
             GRPC_SSL_REQUEST_CLIENT_CERTIFICATE_AND_VERIFY, fetch_identity, service));
     g_autofree char *address =
         g_strconcat(*service->listen == ':' ? "[::]" : "", service->listen, NULL);
-    const char *port = strrchr(address, ':');
-    bool bound = port && g_ascii_string_to_unsigned(port + 1, 10, 1, 65535, NULL, NULL) &&
-                 grpc_server_add_http2_port(rpc.tls->server, address, credentials) > 0;
+    bool bound =
+        port_of(address) && grpc_server_add_http2_port(rpc.tls->server, address, credentials) > 0;
     grpc_server_credentials_release(credentials);
     if (!bound)
         return fail(error,
@@ -181,6 +176,8 @@ static bool open_port(struct service *service, GError **error)
 
 static bool prepare(struct service *service, GError **error)
 {
+    if (service->listen)
+        accept_screen(port_of(service->listen), gate_admit_remote);
     rpc.socket = process_bind(service->socket_path, SOCK_STREAM, error);
     return rpc.socket >= 0;
 }
