@@ -3,6 +3,7 @@
 #include "server/access/pki.h"
 #include "server/access/settings.h"
 #include "server/access/tls.h"
+#include "server/access/token_key.h"
 #include "server/check.h"
 
 #include <inttypes.h>
@@ -22,16 +23,13 @@ static void check_key_mode(const char *path)
 
 static void check_token_key(const struct service *service)
 {
-    g_autofree char *own = g_build_filename(service->state_dir, "token.key", NULL);
-    const char *path = access_settings.token_key ? access_settings.token_key : own;
-    if (path == own && access(own, F_OK) != 0)
+    g_autofree char *path = token_key_path(service);
+    if (!access_settings.token_key && access(path, F_OK) != 0)
         return;
     g_autoptr(GError) error = NULL;
-    g_autoptr(EVP_PKEY) key = pki_read_key(path, &error);
-    if (!key || EVP_PKEY_id(key) != EVP_PKEY_ED25519)
-        check_report(BROKEN, SUBJECT,
-                     "%s; make one with `openssl genpkey -algorithm ed25519 -out %s`",
-                     key ? "the token key is not an Ed25519 key" : error->message, path);
+    g_autoptr(EVP_PKEY) key = token_key_open(path, false, &error);
+    if (!key)
+        check_report(BROKEN, SUBJECT, "%s", error->message);
     check_key_mode(path);
 }
 

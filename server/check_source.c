@@ -1,6 +1,7 @@
 /* Tests the way to Slurm, or to a relay's origin. */
 #include "server/access/rights.pb-c.h"
 #include "server/access/settings.h"
+#include "server/address.h"
 #include "server/check.h"
 #include "server/source/relay/link.h"
 #include "server/source/worker.h"
@@ -123,13 +124,12 @@ static const char *try_upstream(const char *upstream)
         g_strlcpy(address.sun_path, upstream + strlen("unix:"), sizeof address.sun_path);
         return try_address((struct sockaddr *)&address, sizeof address);
     }
-    const char *port = strrchr(upstream, ':');
-    if (!port)
+    g_autofree char *host = address_split(upstream, NULL);
+    if (!host)
         return "it is neither HOST:PORT nor unix:PATH";
-    g_autofree char *host =
-        g_strstrip(g_strdelimit(g_strndup(upstream, port - upstream), "[]", ' '));
+    const char *port = strrchr(upstream, ':') + 1;
     struct addrinfo *found;
-    int code = getaddrinfo(host, port + 1, &(struct addrinfo){.ai_socktype = SOCK_STREAM}, &found);
+    int code = getaddrinfo(host, port, &(struct addrinfo){.ai_socktype = SOCK_STREAM}, &found);
     if (code != 0)
         return gai_strerror(code);
     const char *failure = "it has no address";

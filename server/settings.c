@@ -190,7 +190,7 @@ static void print_help(const GPtrArray *settings)
     print_flag("version", NULL, "Print the version");
     puts("\nExamples:\n"
          "  slurm-statusd                            on the default unix socket\n"
-         "  slurm-statusd --listen 0.0.0.0:6821      also over TLS\n"
+         "  slurm-statusd --listen 0.0.0.0:7443      also over TLS\n"
          "  slurm-statusd --check                    test the set-up");
 }
 

@@ -54,8 +54,11 @@ enum user_lookup {
 /* The uid for a login name, or for a uid in digits, without waiting for the user directory. */
 enum user_lookup access_user_id(struct access *access, const char *name, uid_t *uid);
 
-/* Looks the names up off the main thread, then calls `then` once on it. A name is still
- * USER_NOT_CACHED afterwards only if the directory is too slow. Main thread. */
+/* Looks up the names in a call's request off the main thread, then calls `then` once on it, at once
+ * if there is nothing to look up. A name is still USER_NOT_CACHED afterwards only if the directory
+ * is too slow, or an earlier name is USER_UNKNOWN. Main thread. */
+void access_await_users(const struct call *call, char *const *names, size_t count,
+                        void (*then)(void *context), void *context);
 void access_look_up_users(struct access *access, char *const *names, size_t count,
                           void (*then)(void *context), void *context);
 

@@ -162,7 +162,7 @@ static enum verdict identify_certificate(struct access *access, const struct cre
     }
     identity->role = proof->holder == HOLDER_PORTAL ? ROLE_UNPRIVILEGED : ROLE_USER;
     const char *name = is_portal ? given->act_as : proof->name;
-    switch (name_resolve(access, name, access->caller_lookups, &identity->uid)) {
+    switch (name_of_caller(access, name, &identity->uid)) {
     case USER_FOUND:
         return VERDICT_YES;
     case USER_UNKNOWN:

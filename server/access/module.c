@@ -3,6 +3,7 @@
 #include "server/access/pki.h"
 #include "server/access/state.h"
 #include "server/access/tls.h"
+#include "server/access/token_key.h"
 #include "server/log.h"
 
 #include <event2/event.h>
@@ -27,20 +28,13 @@ static int run_command(struct service *service)
 
 static bool open_token_key(struct access *access, GError **error)
 {
-    const char *given = access_settings.token_key;
-    g_autofree char *own = g_build_filename(access->service->state_dir, "token.key", NULL);
-    access->token_key =
-        given ? pki_read_key(given, error) : pki_keep_key(own, EVP_PKEY_ED25519, error);
+    g_autofree char *path = token_key_path(access->service);
+    access->token_key = token_key_open(path, !access_settings.token_key, error);
     if (!access->token_key)
         return false;
     uint8_t public[32];
     size_t size = sizeof public;
-    if (EVP_PKEY_id(access->token_key) != EVP_PKEY_ED25519 ||
-        !EVP_PKEY_get_raw_public_key(access->token_key, public, &size))
-        return fail(error,
-                    "%s is not an Ed25519 key: make one with "
-                    "`openssl genpkey -algorithm ed25519`",
-                    given ? given : own);
+    EVP_PKEY_get_raw_public_key(access->token_key, public, &size);
     access->public_token_key = g_bytes_new(public, size);
     return true;
 }
@@ -52,6 +46,7 @@ static bool prepare(struct service *service, GError **error)
     pthread_mutex_init(&access->lock, NULL);
     access->callers = callers_new();
     access->names = names_new();
+    access->name_askers = g_hash_table_new(NULL, NULL);
     access->tokens = proofs_new();
     access->certificates = proofs_new();
     access->munge_socket = munge_socket_path();
@@ -85,7 +80,7 @@ static bool start(struct service *service, G_GNUC_UNUSED GError **error)
 {
     struct access *access = service->access;
     access->caller_lookups = offload_open(service->loop, 16, 50000);
-    access->name_lookups = offload_open(service->loop, 4, 10000);
+    access->name_lookups = offload_open(service->loop, 16, 50000);
     access->logins = offload_open(service->loop, 4, 10000);
     feeds_start(access);
     access->tick = event_new(service->loop, -1, EV_PERSIST, on_tick, access);
@@ -123,6 +118,7 @@ static void stop(struct service *service)
     EVP_PKEY_free(access->token_key);
     g_hash_table_unref(access->callers);
     g_hash_table_unref(access->names);
+    g_hash_table_unref(access->name_askers);
     g_hash_table_unref(access->tokens);
     g_hash_table_unref(access->certificates);
     g_free(access->munge_socket);

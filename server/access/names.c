@@ -1,4 +1,5 @@
-/* Login names to uids, remembered so that no call waits on the user directory twice. */
+/* Login names to uids, remembered so that no call waits on the user directory twice. The names in
+ * a caller's requests are looked up one request at a time, so a flood of them holds one thread. */
 #include "server/access/state.h"
 
 #include <errno.h>
@@ -13,96 +14,118 @@ struct name {
     enum user_lookup answer;
     uid_t uid;
     usec_t expires;
-    const struct offload *asked_on; /* while a lookup is under way */
+    bool asking;
 };
 
+/* Goes through the names until one is not found, or time is up. */
 struct name_lookup {
     struct task task;
     struct access *access;
-    enum user_lookup answer;
-    uid_t uid;
-    char name[];
+    struct caller *asker; /* NULL unless it is for a request */
+    usec_t deadline;
+    char **names;
+    size_t done;
+    struct name results[];
 };
 
 struct name_wait {
     char **names;
-    size_t settled; /* so many from the start need no more waiting */
+    bool asked;
     usec_t deadline;
     void (*then)(void *context);
     void *context;
 };
+
+static void serve_waits(struct access *access, struct caller *asker);
 
 GHashTable *names_new(void)
 {
     return g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
 }
 
-static void look_up_name(struct task *task)
+static struct name ask_directory(const char *text)
 {
-    struct name_lookup *lookup = (struct name_lookup *)task;
     char buffer[16384];
     struct passwd entry;
     struct passwd *found = NULL;
-    int error = getpwnam_r(lookup->name, &entry, buffer, sizeof buffer, &found);
-    lookup->uid = found ? found->pw_uid : (uid_t)-1;
-    lookup->answer = found                       ? USER_FOUND
-                     : !error || error == ENOENT ? USER_UNKNOWN
-                                                 : USER_NOT_CACHED;
+    int error = getpwnam_r(text, &entry, buffer, sizeof buffer, &found);
+    if (found)
+        return (struct name){USER_FOUND, found->pw_uid, clock_now() + FOUND_LIFETIME};
+    if (!error || error == ENOENT)
+        return (struct name){USER_UNKNOWN, (uid_t)-1, clock_now() + UNKNOWN_LIFETIME};
+    return (struct name){USER_NOT_CACHED, (uid_t)-1, clock_now() + SECOND};
 }
 
-static void adopt_name(struct task *task)
+static void look_up(struct task *task)
 {
-    const struct name_lookup *lookup = (struct name_lookup *)task;
-    struct access *access = lookup->access;
-    pthread_mutex_lock(&access->lock);
-    struct name *name = g_hash_table_lookup(access->names, lookup->name);
-    if (name) {
-        name->asked_on = NULL;
-        name->expires = clock_now() + SECOND;
-        if (lookup->answer != USER_NOT_CACHED) {
-            name->answer = lookup->answer;
-            name->uid = lookup->uid;
-            name->expires += lookup->answer == USER_FOUND ? FOUND_LIFETIME : UNKNOWN_LIFETIME;
-        }
-    }
-    pthread_mutex_unlock(&access->lock);
-    admissions_retry(access);
-    names_end_waits(access);
-}
-
-static void free_name_lookup(struct task *task)
-{
-    g_free(task);
+    struct name_lookup *lookup = (struct name_lookup *)task;
+    const struct name *last;
+    do {
+        lookup->results[lookup->done] = ask_directory(lookup->names[lookup->done]);
+        last = &lookup->results[lookup->done++];
+    } while (last->answer == USER_FOUND && lookup->names[lookup->done] &&
+             clock_now() < lookup->deadline);
 }
 
 static gboolean is_expendable(G_GNUC_UNUSED void *key, void *value, G_GNUC_UNUSED void *context)
 {
     const struct name *name = value;
-    return !name->asked_on && (name->answer != USER_FOUND || name->expires < clock_now());
+    return !name->asking && (name->answer != USER_FOUND || name->expires < clock_now());
 }
 
-static struct name *start_lookup(struct access *access, const char *text, struct name *name,
-                                 struct offload *pool)
+static struct name *name_get(struct access *access, const char *text)
 {
-    if (!name) {
-        if (g_hash_table_size(access->names) >= MAX_NAMES &&
-            g_hash_table_foreach_remove(access->names, is_expendable, NULL) < MAX_NAMES / 10)
-            g_hash_table_remove_all(access->names);
-        name = g_new0(struct name, 1);
-        name->answer = USER_NOT_CACHED;
-        g_hash_table_insert(access->names, g_strdup(text), name);
-    }
-    size_t size = strlen(text) + 1;
-    struct name_lookup *lookup = g_malloc(sizeof *lookup + size);
-    *lookup = (struct name_lookup){{look_up_name, adopt_name, free_name_lookup}, access};
-    memcpy(lookup->name, text, size);
-    if (offload_submit(pool, &lookup->task))
-        name->asked_on = pool;
+    struct name *name = g_hash_table_lookup(access->names, text);
+    if (name)
+        return name;
+    if (g_hash_table_size(access->names) >= MAX_NAMES &&
+        g_hash_table_foreach_remove(access->names, is_expendable, NULL) < MAX_NAMES / 10)
+        g_hash_table_remove_all(access->names);
+    name = g_new(struct name, 1);
+    *name = (struct name){USER_NOT_CACHED};
+    g_hash_table_insert(access->names, g_strdup(text), name);
     return name;
 }
 
-enum user_lookup name_resolve(struct access *access, const char *text, struct offload *pool,
-                              uid_t *uid)
+static void adopt(struct task *task)
+{
+    const struct name_lookup *lookup = (struct name_lookup *)task;
+    struct access *access = lookup->access;
+    pthread_mutex_lock(&access->lock);
+    for (size_t i = 0; i < lookup->done; i++) {
+        struct name *name = name_get(access, lookup->names[i]);
+        struct name result = lookup->results[i];
+        bool keeps_old = result.answer == USER_NOT_CACHED && name->answer == USER_FOUND;
+        *name = keeps_old ? (struct name){USER_FOUND, name->uid, result.expires} : result;
+    }
+    pthread_mutex_unlock(&access->lock);
+    if (lookup->asker) {
+        lookup->asker->looking_up_names = false;
+        serve_waits(access, lookup->asker);
+    } else {
+        admissions_retry(access);
+    }
+}
+
+static void free_lookup(struct task *task)
+{
+    g_strfreev(((struct name_lookup *)task)->names);
+    g_free(task);
+}
+
+static bool start_lookup(struct access *access, struct offload *pool, struct caller *asker,
+                         char **names, usec_t deadline)
+{
+    struct name_lookup *lookup =
+        g_malloc(sizeof *lookup + g_strv_length(names) * sizeof *lookup->results);
+    *lookup = (struct name_lookup){
+        {look_up, adopt, free_lookup}, access, asker, deadline, g_strdupv(names)};
+    return offload_submit(pool, &lookup->task);
+}
+
+/* An old uid serves while it is checked again on `pool`. With `ask_anew`, so is any other name. */
+static enum user_lookup resolve(struct access *access, const char *text, struct offload *pool,
+                                bool ask_anew, uid_t *uid)
 {
     guint64 number;
     if (g_ascii_isdigit(*text) &&
@@ -112,70 +135,95 @@ enum user_lookup name_resolve(struct access *access, const char *text, struct of
     }
     if (!*text || strnlen(text, MAX_NAME_LENGTH + 1) > MAX_NAME_LENGTH)
         return USER_UNKNOWN;
-    struct name *name = g_hash_table_lookup(access->names, text);
-    if (!name || name->expires < clock_now()) {
-        /* An old uid serves while it is checked again, but the user may be new. */
-        if (name && name->answer == USER_UNKNOWN)
+    struct name *name =
+        ask_anew ? name_get(access, text) : g_hash_table_lookup(access->names, text);
+    if (!name)
+        return USER_NOT_CACHED;
+    if (name->expires < clock_now()) {
+        if (name->answer == USER_UNKNOWN)
             name->answer = USER_NOT_CACHED;
-        bool overtakes = pool == access->caller_lookups && name && name->asked_on != pool;
-        if (!name || !name->asked_on || overtakes)
-            name = start_lookup(access, text, name, pool);
+        if (!name->asking && (ask_anew || name->answer == USER_FOUND))
+            name->asking = start_lookup(access, pool, NULL, (char *[]){(char *)text, NULL}, 0);
     }
     *uid = name->uid;
     return name->answer;
 }
 
+enum user_lookup name_of_caller(struct access *access, const char *name, uid_t *uid)
+{
+    return resolve(access, name, access->caller_lookups, true, uid);
+}
+
 enum user_lookup access_user_id(struct access *access, const char *name, uid_t *uid)
 {
     pthread_mutex_lock(&access->lock);
-    enum user_lookup answer = name_resolve(access, name, access->name_lookups, uid);
+    enum user_lookup answer = resolve(access, name, access->name_lookups, false, uid);
     pthread_mutex_unlock(&access->lock);
     return answer;
 }
 
-static bool is_over(struct access *access, struct name_wait *wait)
+/* The names that still need the directory, up to the first that is known to be no user's. */
+static char **missing_names(struct access *access, char *const *names, size_t count)
 {
-    uid_t uid;
-    while (wait->names[wait->settled] &&
-           access_user_id(access, wait->names[wait->settled], &uid) != USER_NOT_CACHED)
-        wait->settled++;
-    return !wait->names[wait->settled] || clock_now() > wait->deadline;
+    char **missing = g_new0(char *, count + 1);
+    enum user_lookup answer = USER_FOUND;
+    for (size_t i = 0, found = 0; i < count && answer != USER_UNKNOWN; i++)
+        if ((answer = access_user_id(access, names[i], &(uid_t){0})) == USER_NOT_CACHED)
+            missing[found++] = g_strdup(names[i]);
+    return missing;
 }
 
-static void end_wait(struct name_wait *wait)
+/* Ends the waits that are over, oldest first, and starts the lookup of the next. */
+static void serve_waits(struct access *access, struct caller *asker)
 {
-    wait->then(wait->context);
-    g_strfreev(wait->names);
-    g_free(wait);
+    for (struct name_wait *wait; (wait = g_queue_peek_head(&asker->name_waits));) {
+        bool in_time = clock_now() < wait->deadline;
+        if (in_time && !asker->looking_up_names && !wait->asked) {
+            g_auto(GStrv) missing = missing_names(access, wait->names, g_strv_length(wait->names));
+            wait->asked = true;
+            asker->looking_up_names = *missing && start_lookup(access, access->name_lookups, asker,
+                                                               missing, wait->deadline);
+        }
+        if (in_time && asker->looking_up_names)
+            return;
+        g_queue_pop_head(&asker->name_waits);
+        wait->then(wait->context);
+        g_strfreev(wait->names);
+        g_free(wait);
+    }
+    g_hash_table_remove(access->name_askers, asker);
+}
+
+void access_await_users(const struct call *call, char *const *names, size_t count,
+                        void (*then)(void *context), void *context)
+{
+    struct access *access = call->service->access;
+    g_auto(GStrv) missing = missing_names(access, names, count);
+    if (!*missing) {
+        then(context);
+        return;
+    }
+    pthread_mutex_lock(&access->lock);
+    struct caller *asker = caller_get(access, call->view->uid);
+    pthread_mutex_unlock(&access->lock);
+    struct name_wait *wait = g_new(struct name_wait, 1);
+    *wait = (struct name_wait){g_steal_pointer(&missing), false, clock_now() + DIRECTORY_PATIENCE,
+                               then, context};
+    g_queue_push_tail(&asker->name_waits, wait);
+    g_hash_table_add(access->name_askers, asker);
+    serve_waits(access, asker);
 }
 
 void access_look_up_users(struct access *access, char *const *names, size_t count,
                           void (*then)(void *context), void *context)
 {
-    struct name_wait *wait = g_new(struct name_wait, 1);
-    *wait = (struct name_wait){g_new0(char *, count + 1), 0, clock_now() + DIRECTORY_PATIENCE, then,
-                               context};
-    size_t missing = 0;
-    for (size_t i = 0; i < count; i++) {
-        uid_t uid;
-        if (access_user_id(access, names[i], &uid) == USER_NOT_CACHED)
-            wait->names[missing++] = g_strdup(names[i]);
-    }
-    if (missing > 0)
-        g_queue_push_tail(&access->name_waits, wait);
-    else
-        end_wait(wait);
+    const struct call call = {.service = access->service, .view = &(struct view){0}};
+    access_await_users(&call, names, count, then, context);
 }
 
 void names_end_waits(struct access *access)
 {
-    for (unsigned left = access->name_waits.length; left > 0; left--) {
-        GList *link = g_queue_pop_head_link(&access->name_waits);
-        if (is_over(access, link->data)) {
-            end_wait(link->data);
-            g_list_free_1(link);
-        } else {
-            g_queue_push_tail_link(&access->name_waits, link);
-        }
-    }
+    g_autoptr(GList) askers = g_hash_table_get_keys(access->name_askers);
+    for (GList *link = askers; link; link = link->next)
+        serve_waits(access, link->data);
 }

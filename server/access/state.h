@@ -18,6 +18,10 @@ struct caller {
     const struct view *views[ROLES]; /* made on demand */
     int64_t held[RESOURCES];
     uint64_t requests;
+
+    /* Of the main thread. */
+    GQueue name_waits;
+    bool looking_up_names;
 };
 
 /* Who a credential says is calling. */
@@ -70,7 +74,7 @@ struct access {
     struct event *tick, *retry;
     struct feed feeds[FEEDS];
     const struct view *public_view; /* made on demand */
-    GQueue name_waits;
+    GHashTable *name_askers;        /* the callers who have name_waits */
 
     pthread_mutex_t lock; /* guards the rest, and every caller */
     struct rules rules;
@@ -103,10 +107,10 @@ const char *caller_take(struct access *access, struct caller *caller, enum resou
 /* names.c */
 
 GHashTable *names_new(void);
-/* As access_user_id(), and starts a lookup on `pool` if one is due. Needs the lock. */
-enum user_lookup name_resolve(struct access *access, const char *text, struct offload *pool,
-                              uid_t *uid);
-/* Ends the waits of access_look_up_users() that are over. */
+/* As access_user_id(), for a name in a credential: starts a lookup if one is due. Needs the lock.
+ */
+enum user_lookup name_of_caller(struct access *access, const char *name, uid_t *uid);
+/* Ends the waits of access_await_users() that are overdue. */
 void names_end_waits(struct access *access);
 
 /* identify.c */

@@ -2,6 +2,7 @@
 
 #include "server/access/pki.h"
 #include "server/access/settings.h"
+#include "server/address.h"
 #include "server/log.h"
 
 #include <errno.h>
@@ -84,14 +85,12 @@ static char **host_names(const char *listen)
     for (char **name = access_settings.tls_names; name && *name; name++)
         add_host(hosts, *name, strlen(*name));
 
-    const char *port = listen ? strrchr(listen, ':') : NULL;
-    g_autofree char *bound = port ? g_strndup(listen, port - listen) : g_strdup("");
-    g_strstrip(g_strdelimit(bound, "[]", ' '));
-    if (bound[strspn(bound, "0.:*")]) {
+    g_autofree char *listened = listen ? address_split(listen, NULL) : NULL;
+    const char *bound = listened ? listened : "";
+    if (bound[strspn(bound, "0.:*")])
         add_host(hosts, bound, strlen(bound));
-    } else {
+    else
         add_interface_addresses(hosts);
-    }
     struct addrinfo *found;
     if (!g_str_has_prefix(bound, "127.") &&
         getaddrinfo(own, NULL, &(struct addrinfo){.ai_flags = AI_CANONNAME}, &found) == 0) {
@@ -272,7 +271,9 @@ bool tls_issue_certificate(const struct service *service, GError **error)
     struct authority authority = {0};
     g_autoptr(EVP_PKEY) key = pki_new_key(EVP_PKEY_EC);
     g_autoptr(X509) certificate = NULL;
-    if (authority_open(&authority, service->state_dir, error))
+    /* Beside a given server certificate, nothing else extends the CA. */
+    if (authority_open(&authority, service->state_dir, error) &&
+        authority_renew(&authority, service->state_dir, error))
         certificate =
             authority_sign(&authority, key, given->issue_cert, NULL, given->cert_lifetime, error);
     authority_clear(&authority);

@@ -1,5 +1,6 @@
 #include "server/http/connection.h"
 
+#include "server/address.h"
 #include "server/http/tls.h"
 #include "server/log.h"
 #include "server/process.h"
@@ -162,12 +163,10 @@ static int listen_at(const struct addrinfo *address)
 
 static bool bind_port(struct port *port, const char *address, GError **error)
 {
-    g_autofree char *url = g_strconcat("https://", address, NULL);
-    g_autofree char *host = NULL;
-    int number;
-    if (strpbrk(address, "/?#@") ||
-        !g_uri_split_network(url, G_URI_FLAGS_NONE, NULL, &host, &number, NULL) || number <= 0)
-        return fail(error, "http: '%s' is not HOST:PORT, such as 0.0.0.0:6821", address);
+    uint16_t number;
+    g_autofree char *host = address_split(address, &number);
+    if (!host)
+        return fail(error, "http: '%s' is not HOST:PORT, such as 0.0.0.0:7480", address);
 
     g_autofree char *digits = g_strdup_printf("%d", number);
     const struct addrinfo hints = {.ai_socktype = SOCK_STREAM, .ai_flags = AI_PASSIVE};

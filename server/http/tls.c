@@ -1,21 +1,17 @@
 #include "server/http/tls.h"
 
 #include "server/access/access.h"
+#include "server/access/pki.h"
 #include "server/log.h"
 
 #include <openssl/err.h>
 #include <sys/socket.h>
 
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(BIO, BIO_free)
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(X509, X509_free)
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(EVP_PKEY, EVP_PKEY_free)
-
 static bool use_identity(SSL_CTX *context, const struct tls_identity *identity)
 {
     g_autoptr(BIO) chain = BIO_new_mem_buf(identity->certificate, -1);
-    g_autoptr(BIO) key_text = BIO_new_mem_buf(identity->key, -1);
     g_autoptr(X509) leaf = PEM_read_bio_X509(chain, NULL, NULL, NULL);
-    g_autoptr(EVP_PKEY) key = PEM_read_bio_PrivateKey(key_text, NULL, NULL, "");
+    g_autoptr(EVP_PKEY) key = pki_parse_key(identity->key);
     if (!leaf || !key || !SSL_CTX_use_cert_and_key(context, leaf, key, NULL, 1))
         return false;
     for (X509 *next; (next = PEM_read_bio_X509(chain, NULL, NULL, NULL)); X509_free(next))
@@ -90,10 +86,6 @@ char *tls_peer_pem(const SSL *ssl)
     X509 *peer = SSL_get0_peer_certificate(ssl);
     if (!peer || SSL_get_verify_result(ssl) != X509_V_OK)
         return NULL;
-    g_autoptr(BIO) pem = BIO_new(BIO_s_mem());
-    if (!pem || !PEM_write_bio_X509(pem, peer))
-        return NULL;
-    char *text;
-    long size = BIO_get_mem_data(pem, &text);
-    return g_ref_string_new_len(text, size);
+    g_autofree char *pem = pki_certificate_pem(peer);
+    return g_ref_string_new(pem);
 }

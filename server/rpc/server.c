@@ -3,6 +3,7 @@
  * gRPC cannot say who is at the other end of a unix socket. So connections are accepted here, and
  * each is handed to a gRPC server that is kept for the uid which the kernel reports. */
 #include "server/access/access.h"
+#include "server/address.h"
 #include "server/log.h"
 #include "server/module.h"
 #include "server/process.h"
@@ -145,15 +146,6 @@ fetch_identity(void *context, grpc_ssl_server_certificate_config **config)
     return GRPC_SSL_CERTIFICATE_CONFIG_RELOAD_NEW;
 }
 
-/* 0 unless `listen` ends with one. */
-static uint16_t port_of(const char *listen)
-{
-    const char *colon = strrchr(listen, ':');
-    guint64 port;
-    return colon && g_ascii_string_to_unsigned(colon + 1, 10, 1, UINT16_MAX, &port, NULL) ? port
-                                                                                          : 0;
-}
-
 static bool open_port(struct service *service, GError **error)
 {
     rpc.tls = door_new(service, false, (uid_t)-1);
@@ -162,13 +154,12 @@ static bool open_port(struct service *service, GError **error)
             GRPC_SSL_REQUEST_CLIENT_CERTIFICATE_AND_VERIFY, fetch_identity, service));
     g_autofree char *address =
         g_strconcat(*service->listen == ':' ? "[::]" : "", service->listen, NULL);
-    bool bound =
-        port_of(address) && grpc_server_add_http2_port(rpc.tls->server, address, credentials) > 0;
+    bool bound = grpc_server_add_http2_port(rpc.tls->server, address, credentials) > 0;
     grpc_server_credentials_release(credentials);
     if (!bound)
         return fail(error,
-                    "cannot listen on '%s': give --listen as HOST:PORT, with an address of "
-                    "this machine and a free port above 1023",
+                    "cannot listen on '%s': give --listen an address of this machine and a free "
+                    "port above 1023",
                     service->listen);
     door_open(rpc.tls);
     return true;
@@ -176,8 +167,14 @@ static bool open_port(struct service *service, GError **error)
 
 static bool prepare(struct service *service, GError **error)
 {
-    if (service->listen)
-        accept_screen(port_of(service->listen), gate_admit_remote);
+    if (service->listen) {
+        uint16_t port;
+        g_autofree char *host = address_split(service->listen, &port);
+        if (!host)
+            return fail(error, "listen: '%s' is not HOST:PORT, such as 0.0.0.0:7443",
+                        service->listen);
+        accept_screen(port, gate_admit_remote);
+    }
     rpc.socket = process_bind(service->socket_path, SOCK_STREAM, error);
     return rpc.socket >= 0;
 }

@@ -5,7 +5,6 @@
 #include "server/source/source.h"
 
 #include <event2/event.h>
-#include <stdlib.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
@@ -15,6 +14,18 @@ struct hints {
     char *path;
     struct event *readable;
 };
+
+bool hint_read(const char *text, struct hint *hint)
+{
+    g_auto(GStrv) words = g_strsplit(text, " ", 2);
+    guint64 job, array;
+    if (!words[0] || !words[1] ||
+        !g_ascii_string_to_unsigned(words[0], 10, 1, UINT32_MAX, &job, NULL))
+        return false;
+    bool in_array = g_ascii_string_to_unsigned(words[1], 10, 0, UINT32_MAX, &array, NULL);
+    *hint = (struct hint){(uint32_t)job, in_array ? (uint32_t)array : 0};
+    return true;
+}
 
 static void on_readable(evutil_socket_t fd, short what G_GNUC_UNUSED, void *context)
 {
@@ -35,12 +46,12 @@ static void on_readable(evutil_socket_t fd, short what G_GNUC_UNUSED, void *cont
     memcpy(&sender, CMSG_DATA(&control.head), sizeof sender);
     if (sender.uid != 0 && sender.uid != hints->service->cluster.slurm_uid)
         return;
-    char *rest;
-    uint32_t job = (uint32_t)strtoul(text, &rest, 10);
-    uint32_t array = (uint32_t)strtoul(rest, NULL, 10);
+    struct hint hint;
+    if (!hint_read(text, &hint))
+        return;
     /* A short task can end before the store has seen it start. */
-    bool by_array = array && !store_resolve(hints->service->store, job);
-    planner_hint(hints->planner, by_array ? array : job, clock_now());
+    bool by_array = hint.array && !store_resolve(hints->service->store, hint.job);
+    planner_hint(hints->planner, by_array ? hint.array : hint.job, clock_now());
     source_wake(hints->service);
 }
 

@@ -8,6 +8,7 @@ import socket
 import ssl
 import stat
 import time
+from pathlib import Path
 
 import grpc
 import pytest
@@ -16,6 +17,7 @@ from cluster import Cluster, Proxy, program, run, wait_for
 from cluster.api import Api, Outcome, Watch, method
 
 Code = grpc.StatusCode
+YEAR = 365 * 86400
 
 
 @pytest.fixture(scope="module")
@@ -336,6 +338,59 @@ def test_generated_certificate_renews_under_an_open_stream(cluster, users, secre
         wait_for(lambda: served_certificate(proxy, name="localhost") != first, "a renewal")
         cluster.run("scontrol", "update", f"job={secret}", "name=renewed")
         watch.until(secret, name="renewed")
+
+
+def age_ca(proxy):
+    """Leave the CA two days, as after nearly ten years. Return a client's copy of that one."""
+    old = proxy.dir / "old-ca.pem"
+    key = proxy.state_dir / "ca.key"
+    run("openssl", "x509", "-in", proxy.ca, "-signkey", key, "-days", 2, "-out", old)
+    proxy.ca.write_bytes(old.read_bytes())
+    assert not lasts_years(proxy.ca)
+    return old
+
+
+def lasts_years(ca):
+    return run("openssl", "x509", "-in", ca, "-checkend", 9 * YEAR, check=False).returncode == 0
+
+
+def test_ca_is_extended_at_start_and_all_that_it_signed_stays_valid(cluster, users):
+    with Proxy(cluster) as proxy:
+        certificate = proxy.certificate(users[0])
+        proxy.stop()
+        old = age_ca(proxy)
+        proxy.start()
+        assert lasts_years(proxy.ca)
+        assert "renewed the CA" in proxy.log()
+        for ca in (old, proxy.ca):
+            assert Client(proxy, certificate, ca=ca).whoami() == users[0].name
+
+        age_ca(proxy)
+        proxy.certificate(users[1])
+        assert lasts_years(proxy.ca), "--issue-cert extends it too"
+
+
+@pytest.mark.no_sanitizer  # A sanitizer's runtime must be the first library loaded.
+@pytest.mark.usefixtures("users")
+def test_ca_is_extended_by_a_running_daemon(cluster):
+    offset = cluster.write("clock", "+0\n")
+    faked = {
+        "LD_PRELOAD": str(next(Path("/usr/lib").glob("*/faketime/libfaketimeMT.so.1"))),
+        "FAKETIME_TIMESTAMP_FILE": str(offset),
+        "FAKETIME_NO_CACHE": "1",
+        "FAKETIME_DONT_FAKE_MONOTONIC": "1",
+        "FAKETIME_FORCE_MONOTONIC_FIX": "0",
+    }
+    with Proxy(cluster, env=faked) as proxy:
+        first = proxy.ca.read_text()
+        cluster.write("next-clock", "+9y\n").rename(offset)
+        wait_for(lambda: "new TLS certificates" in proxy.log(), "a renewal")
+        assert proxy.ca.read_text() != first
+        assert stat.S_IMODE(proxy.ca.stat().st_mode) == 0o644
+        shown = ssl.get_server_certificate(("127.0.0.1", proxy.port))
+        then = ["-attime", int(time.time()) + 9 * YEAR + 86400]
+        for ca in (proxy.ca, cluster.write("first-ca.pem", first)):
+            run("openssl", "verify", *then, "-CAfile", ca, input=shown)
 
 
 def test_given_certificate_reloads_under_an_open_stream(cluster, users, secret):

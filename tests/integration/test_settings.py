@@ -47,6 +47,12 @@ def test_a_fault_gets_one_line_that_names_it(tmp_path, content, flags, cause):
     assert done.stderr.count("\n") == 1
 
 
+@pytest.mark.parametrize("address", ["7443", "host:", "host:0", "host:70000", "https://host:7443"])
+def test_a_bad_listen_address_is_named(cluster, address):
+    with pytest.raises(RuntimeError, match="is not HOST:PORT"), Proxy(cluster, "--listen", address):
+        pass
+
+
 def test_a_second_daemon_leaves_the_first_alone(proxy):
     for flags in (["--state-dir", proxy.state_dir], ["--state-dir", proxy.dir / "other"]):
         command = [proxy.program, "--socket", proxy.socket, *flags]
