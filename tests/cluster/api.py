@@ -165,7 +165,14 @@ class Api:
 
     def job(self, job: str, **fields: Any) -> Message:
         """Return a job that must exist, as Slurm has it now."""
-        result = self.result(job, max_age={"ms": 0}, **fields)
+
+        def current() -> Message:
+            response = self.get(job, max_age={"ms": 0}, **fields)
+            result = response.results[0]
+            return not response.freshness.stale and result.outcome != Outcome.UNAVAILABLE and result
+
+        # A busy proxy may answer with an older state, and say so.
+        result = wait_for(current, f"a current answer for {job}")
         assert result.outcome == Outcome.FOUND, result
         return result.job
 

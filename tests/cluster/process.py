@@ -29,8 +29,11 @@ def clean_environment() -> dict[str, str]:
 
 def command_line(command: Sequence[object], user: User | None = None) -> list[str]:
     """Return the arguments that run `command` as `user`."""
-    switch = [f"--reuid={user.uid}", f"--regid={user.gid}", "--init-groups"] if user else []
-    return (["setpriv", *switch] if user else []) + [str(word) for word in command]
+    words = [str(word) for word in command]
+    if not user:
+        return words
+    groups = "--clear-groups" if user.name.isdigit() else "--init-groups"
+    return ["setpriv", f"--reuid={user.uid}", f"--regid={user.gid}", groups, *words]
 
 
 def run(

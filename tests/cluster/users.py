@@ -7,6 +7,7 @@ from unittest import SkipTest
 
 # Every Debian system has these, each with a group of its own, so tests need not add accounts.
 _SPARE_ACCOUNTS = ("games", "lp", "news", "uucp")
+_FIRST_NAMELESS = 61000
 
 
 @dataclass(frozen=True)
@@ -19,6 +20,11 @@ class User:
     def named(cls, name: str) -> "User":
         entry = pwd.getpwnam(name)
         return cls(name, entry.pw_uid, entry.pw_gid)
+
+    @classmethod
+    def numbered(cls, number: int) -> "User":
+        """One of any number of users with no account. They can submit jobs, but not run them."""
+        return cls(str(_FIRST_NAMELESS + number), _FIRST_NAMELESS + number, _FIRST_NAMELESS)
 
     @classmethod
     def current(cls) -> "User":
