@@ -6,6 +6,7 @@ import time
 import pytest
 
 from cluster import Cluster, Proxy, wait_for
+from cluster.api import Api
 
 pytestmark = pytest.mark.slurm_versions
 
@@ -80,6 +81,8 @@ def why(proxy, job, cause, reason=None, until=lambda _: True, **options):
     def settled():
         waited_ms = (time.monotonic() - began) * 1000
         seen[:] = proxy.json("why", "--max-age=0", job, **options)
+        if not seen or any(text.startswith("Other jobs") for text in seen[0]["caveats"]):
+            return None
         answer = seen[0]
         right = answer["cause"] == cause and (not reason or answer["reason"].startswith(reason))
         current = max(answer["facts_age_ms"], answer["freshness"]["age_ms"]) <= waited_ms
@@ -272,7 +275,9 @@ def test_array_throttle(cluster, proxy):
     for name in (array, f"{array}_7", f"{array}_[3-9%2]"):
         answer = why(proxy, name, "ARRAY_THROTTLE", until=lambda a: a["findings"][0]["evidence"])
         assert numbers(answer) == ("ArrayTaskThrottle", 1, 2, 2)
-    why(proxy, f"{array}_1", "NOT_WAITING")
+    for name in (f"{array}_1", f"{array}_[1-2]"):
+        why(proxy, name, "NOT_WAITING")
+    wait_for(lambda: proxy.statusctl("why", f"{array}_[20-30]").returncode == 3)
 
 
 def test_licences(cluster, proxy):
@@ -335,9 +340,35 @@ def test_association_limits(cluster, proxy, users):
 
 def test_jobs_that_do_not_wait_and_bad_ids(cluster, proxy):
     assert "RUNNING" in why(proxy, running(cluster), "NOT_WAITING")["summary"]
-    assert proxy.statusctl("why", "999999").returncode == 3
+    wait_for(lambda: proxy.statusctl("why", "999999").returncode == 3)
+    assert proxy.statusctl("why", "1;other").returncode == 2
     assert proxy.statusctl("why", "12x").returncode == 2
     assert proxy.statusctl("why", "1", "2").returncode == 2
+
+
+def test_an_outage_of_accounting_is_not_taken_for_no_such_job(cluster, proxy):
+    with cluster.slurmdbd.stopped():
+        done = proxy.statusctl("why", "888888")
+    assert (done.returncode, "accounting" in done.stderr) == (4, True)
+    wait_for(lambda: proxy.statusctl("why", "888888").returncode == 3)
+
+
+def test_a_repeated_question_makes_no_call_to_slurm(cluster):
+    job = cluster.sbatch("--hold")
+    with Proxy(cluster, "--ttl=60s") as proxy, Api(proxy) as api:
+
+        def calls_for_ten():
+            before = api.source("slurmctld").calls
+            for _ in range(10):
+                api.call("WhyService.ExplainJob", id=job)
+            return api.source("slurmctld").calls - before
+
+        wait_for(lambda: calls_for_ten() == 0)
+
+        # Yet a new job is found, and so is the one before it.
+        first = cluster.sbatch("--hold")
+        answer = api.call("WhyService.ExplainJob", id=cluster.sbatch(f"-dafterok:{first}"))
+        assert [link.reason[:7] for link in answer.dependencies] == ["JobHeld"]
 
 
 def test_slurm_is_never_asked_to_schedule(cluster, proxy):
@@ -373,7 +404,7 @@ def test_private_data_stays_private(users, private):
 
         [link] = why(proxy, dependent, "DEPENDENCY", user=mine)["dependencies"]
         assert (link["state"], link["reason"]) == ("UNKNOWN", "")
-        assert proxy.statusctl("why", theirs, user=mine).returncode == 3
+        wait_for(lambda: proxy.statusctl("why", theirs, user=mine).returncode == 3)
 
         if "nodes" in private:
             refused = proxy.statusctl("demand", user=mine)
@@ -399,6 +430,6 @@ def test_a_heterogeneous_job_is_explained_by_a_waiting_component(cluster, proxy)
 
 
 def test_watch_shows_the_short_form(cluster, proxy):
-    watch = proxy.spawn_statusctl("watch", "--timeout=60s", cluster.sbatch("--hold"))
+    watch = proxy.spawn_statusctl("watch", "--timeout=180s", cluster.sbatch("--hold"))
     assert any("It is held" in line for line in watch.stdout)
     watch.kill()

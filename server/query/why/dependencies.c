@@ -2,6 +2,7 @@
 #include "server/query/why/inquiry.h"
 
 #define MAX_FOLLOWED 5000 /* jobs unpacked for one answer */
+#define MAX_SEARCHES 4    /* for a singleton's namesake, each through the whole queue */
 #define MAX_LINKS 40      /* shown, and as many again that are roots or have failed */
 
 /* A job whose dependencies are being gone through. */
@@ -18,7 +19,7 @@ struct walk {
     GArray *path;       /* of struct step */
     GHashTable *doomed; /* every record that was followed; the value is set if it can never start */
     PB(DependencyLink) *first, *root, *failure;
-    uint32_t direct;
+    uint32_t direct, searches;
     bool cut_short;
 };
 
@@ -45,7 +46,8 @@ static const struct job *find_target(struct walk *walk, const struct step *step,
     struct job_ref ref;
     if (strcmp(link->type, "singleton") == 0) {
         struct namesake_search search = {.of = step->record};
-        store_each_held(walk->inquiry->store, find_namesake, &search);
+        if (walk->searches++ < MAX_SEARCHES)
+            store_each_held(walk->inquiry->store, find_namesake, &search);
         target = search.found;
     } else if (!job_ref_parse(link->on, &ref)) {
         target = store_find(walk->inquiry->store, &ref);
@@ -102,7 +104,7 @@ static void follow_next(struct walk *walk, struct step *step)
 {
     PB(DependencyLink) *link = read_link(walk, step);
     bool singleton = !*link->on;
-    const struct job *target = singleton && link->depth > 2 ? NULL : find_target(walk, step, link);
+    const struct job *target = find_target(walk, step, link);
     bool in_budget = g_hash_table_size(walk->doomed) < MAX_FOLLOWED;
     void *doomed = NULL;
     bool followed = target && g_hash_table_lookup_extended(walk->doomed, target, NULL, &doomed);

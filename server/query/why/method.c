@@ -1,6 +1,7 @@
 /* WhyService.ExplainJob. */
 #include "server/module.h"
 #include "server/query/capacity/queue.h"
+#include "server/query/ids.h"
 #include "server/query/refresh.h"
 #include "server/query/why/inquiry.h"
 
@@ -10,70 +11,68 @@
 #define MAX_NODES 1000
 
 struct asking {
-    struct job_ref ref;
-    bool proven, queue_proven;
+    struct ids ids; /* of one */
+    bool queue_proven;
     PB(MaxAge) queue_age;
     enum facts_age facts_age;
 };
 
-struct choice {
-    const struct job_ref *ref;
-    const struct job *chosen;
-};
-
-static bool names_task(const struct job_ref *ref, uint32_t task)
+static const PB(ExplainJobRequest) *request_of_call(const struct call *call)
 {
-    struct task_run run;
-    for (const char *at = ref->tasks; task_run_next(&at, ref->tasks + ref->tasks_length, &run);)
-        if (task >= run.first && task <= run.last && (task - run.first) % run.step == 0)
-            return true;
+    return (const PB(ExplainJobRequest) *)call->request;
+}
+
+/* Of the parts that the finding sums up, one that waits, if any does. A part with a cause of its
+ * own says more than one that is in line. */
+static const struct job *choose_part(const struct finding *finding, const struct view *view)
+{
+    const struct job *in_line = NULL;
+    for (uint32_t i = 0; finding->summary && i < finding->family->count; i++) {
+        const struct job *part = finding->family->jobs[i];
+        if (part->state != PB_ENUM(JOB_STATE, PENDING) || part->standing != JOB_HELD ||
+            !summary_share(part, finding->chosen) || !view_sees(view, part))
+            continue;
+        if (reason_cause(part->reason) != CAUSE(SCHEDULER))
+            return part;
+        in_line = in_line ? in_line : part;
+    }
+    return in_line ? in_line : finding->job;
+}
+
+static bool check_id_or_fail(struct call *call)
+{
+    struct asking *asking = call->state;
+    const struct cluster *cluster = &call->service->cluster;
+    if (asking->ids.refs->id && !ids_check_cluster(&asking->ids, cluster)) {
+        refresh_fail(call);
+        return false;
+    }
+    if (asking->ids.refs->id)
+        return true;
+    g_autofree char *problem = ids_problem(&asking->ids, 0, cluster);
+    call_fail(call, CALL_INVALID_ARGUMENT, "invalid job id: %s", problem);
     return false;
 }
 
-/* A part with a cause of its own says more than one that is in line. */
-static bool choose_waiting(const struct job *job, void *context)
-{
-    struct choice *choice = context;
-    if (job->state != PB_ENUM(JOB_STATE, PENDING) || job->standing != JOB_HELD)
-        return true;
-    if (choice->ref->form == JOB_REF_TASKS && job->part != PART_RANGE &&
-        !names_task(choice->ref, job->part))
-        return true;
-    bool own_cause = reason_cause(job->reason) != CAUSE(SCHEDULER);
-    if (!choice->chosen || own_cause)
-        choice->chosen = job;
-    return !own_cause;
-}
-
-static const struct job *find_record(const struct store *store, const struct job_ref *ref)
-{
-    if (ref->form == JOB_REF_TASK || ref->form == JOB_REF_COMPONENT)
-        return store_find(store, ref);
-    const struct job *any = store_find(store, &(struct job_ref){.id = ref->id});
-    if (!any || any->kind == PB_ENUM(JOB_KIND, SINGLE))
-        return ref->form == JOB_REF_WHOLE ? any : NULL;
-    struct choice choice = {.ref = ref};
-    /* A task's or component's own number names it alone. */
-    PB(Job) *message = job_unpack(any);
-    if (message->parent_id == ref->id)
-        store_each_sibling(any, choose_waiting, &choice);
-    job_message_free(message);
-    return choice.chosen ? choice.chosen : any;
-}
-
+/* Tells "no such job" from "cannot tell now" exactly as GetJobs does. */
 static const struct job *find_or_fail(struct call *call)
 {
     const struct asking *asking = call->state;
-    const PB(ExplainJobRequest) *request = (const void *)call->request;
-    const struct job *record = find_record(call->service->store, &asking->ref);
-    if (record && record->standing != JOB_EMPTY && view_sees(call->view, record))
+    const PB(ExplainJobRequest) *request = request_of_call(call);
+    struct viewpoint viewpoint = refresh_viewpoint(call, request->max_age);
+    struct finding finding;
+    look_up(call->service->store, asking->ids.refs, &viewpoint, &finding);
+    const struct job *record = choose_part(&finding, call->view);
+    finding_clear(&finding);
+    if (record && record->standing != JOB_EMPTY)
         return record;
     const char *error = call->service->cluster.health[SLURMCTLD].error;
-    if (asking->proven)
-        call_fail(call, CALL_NOT_FOUND, "job %s: no such job", request->id);
-    else
-        call_fail(call, CALL_UNAVAILABLE, "job %s: cannot tell now%s%s", request->id,
+    if (finding.outcome == PB_ENUM(OUTCOME, UNAVAILABLE))
+        call_fail(call, CALL_UNAVAILABLE, "job %s: %s%s%s", request->id, finding.message,
                   *error ? ": " : "", error);
+    else
+        call_fail(call, CALL_NOT_FOUND, "job %s: %s", request->id,
+                  finding.message ? finding.message : "no such job");
     return NULL;
 }
 
@@ -81,7 +80,7 @@ static const struct job *find_or_fail(struct call *call)
 static void inquire(struct call *call, const struct job *record, GPtrArray *pool,
                     struct inquiry *inquiry)
 {
-    const PB(ExplainJobRequest) *request = (const void *)call->request;
+    const PB(ExplainJobRequest) *request = request_of_call(call);
     g_autoptr(GPtrArray) partitions = g_ptr_array_new();
     *inquiry = (struct inquiry){
         .store = call->service->store,
@@ -111,17 +110,32 @@ static bool try_component(const struct job *job, void *context)
     struct inquiry *best = components->best;
     if (best->answer.cause != CAUSE(SCHEDULER) && best->answer.cause != CAUSE(UNKNOWN))
         return false;
-    if (job == best->record || job->state != PB_ENUM(JOB_STATE, PENDING))
+    if (job == best->record || job->state != PB_ENUM(JOB_STATE, PENDING) ||
+        !view_sees(best->view, job))
         return true;
     job_message_free(best->job);
     inquire(components->call, job, best->pool, best);
     return true;
 }
 
+static void note_age_of_queue(const struct call *call, struct inquiry *inquiry)
+{
+    const struct asking *asking = call->state;
+    if (!asking->queue_proven) {
+        add_caveat(inquiry, "Other jobs could not be read just now, so some may be left out.");
+        return;
+    }
+    PB(Freshness) queue =
+        refresh_freshness(call, store_verified(inquiry->store), &asking->queue_age);
+    if (queue.stale)
+        add_caveat(inquiry, SAY(inquiry, "Other jobs were last read %.1f seconds ago.",
+                                queue.age_ms / 1000.0));
+}
+
 static void answer(void *context)
 {
     struct call *call = context;
-    const PB(ExplainJobRequest) *request = (const void *)call->request;
+    const PB(ExplainJobRequest) *request = request_of_call(call);
     const struct job *record = find_or_fail(call);
     if (!record)
         return;
@@ -129,10 +143,12 @@ static void answer(void *context)
     const struct asking *asking = call->state;
     struct inquiry inquiry;
     inquire(call, record, pool, &inquiry);
-    if (record->kind == PB_ENUM(JOB_KIND, HET_COMPONENT) && asking->ref.form == JOB_REF_WHOLE)
+    const struct job_ref *ref = asking->ids.refs;
+    if (record->kind == PB_ENUM(JOB_KIND, HET_COMPONENT) && ref->form == JOB_REF_WHOLE &&
+        ref->id == record->family->id)
         store_each_sibling(record, try_component, &(struct components){call, &inquiry});
-    if (!asking->queue_proven && inquiry.answer.cause != CAUSE(NOT_WAITING))
-        add_caveat(&inquiry, "Other jobs could not be read just now, so some may be left out.");
+    if (inquiry.answer.cause != CAUSE(NOT_WAITING))
+        note_age_of_queue(call, &inquiry);
     PB(Freshness) freshness =
         refresh_freshness(call, store_job_verified(inquiry.store, record), request->max_age);
     inquiry.answer.freshness = &freshness;
@@ -149,21 +165,18 @@ static void queue_refreshed(struct call *call, bool proven)
     facts_refresh(call->service, call->view->uid, asking->facts_age, answer, call);
 }
 
-static bool is_newer_than_facts(const struct job *record)
+/* A time by which the job had been submitted: Slurm gives only the second. */
+static usec_t submitted_by(const struct job *record)
 {
-    PB(Job) *job = job_unpack(record);
-    int64_t read_at = (g_get_real_time() - (clock_now() - facts_now()->asked)) / SECOND;
-    bool newer = job->submit_time >= read_at;
-    job_message_free(job);
-    return newer;
+    usec_t second = (usec_t)job_peek(job_bytes(record), JOB_FIELD_SUBMIT_TIME) * SECOND;
+    return clock_now() - (g_get_real_time() - second) + SECOND;
 }
 
-static void job_refreshed(struct call *call, bool proven)
+static void job_refreshed(struct call *call, bool proven G_GNUC_UNUSED)
 {
-    const PB(ExplainJobRequest) *request = (const void *)call->request;
+    const PB(ExplainJobRequest) *request = request_of_call(call);
     struct asking *asking = call->state;
-    asking->proven = proven;
-    const struct job *record = find_or_fail(call);
+    const struct job *record = check_id_or_fail(call) ? find_or_fail(call) : NULL;
     if (!record)
         return;
     bool reachable = !*call->service->cluster.health[SLURMCTLD].error;
@@ -172,30 +185,31 @@ static void job_refreshed(struct call *call, bool proven)
         return;
     }
     usec_t wanted = request->max_age ? request->max_age->ms * MSEC : call->service->ttl;
-    asking->facts_age = !wanted || is_newer_than_facts(record) ? FACTS_RECENT : FACTS_USUAL;
+    usec_t submitted = submitted_by(record);
+    asking->facts_age = !wanted || submitted > facts_now()->asked ? FACTS_RECENT : FACTS_USUAL;
     asking->queue_age = queue_max_age(wanted);
-    refresh(call, &(struct reading){.all_jobs = true, .max_age = &asking->queue_age},
+
+    /* The queue must have every job that was submitted before this one. Later ones may be missing
+     * for as long as a state may be old, which spares a repeated question the wait for a proof. */
+    usec_t since = MIN(MAX(submitted, call->arrived - wanted), call->arrived);
+    PB(MaxAge) age_at_since = asking->queue_age;
+    age_at_since.ms -= (uint32_t)((call->arrived - since) / MSEC);
+    refresh(call, &(struct reading){.all_jobs = true, .max_age = &age_at_since, .since = since},
             queue_refreshed);
 }
 
 static void explain_job(struct call *call)
 {
-    const PB(ExplainJobRequest) *request = (const void *)call->request;
+    const PB(ExplainJobRequest) *request = request_of_call(call);
     struct asking *asking = call->state = call_alloc(call, sizeof *asking);
-    const char *fault = job_ref_parse(request->id, &asking->ref);
-    const char *cluster = call->service->cluster.name;
-    if (!fault && asking->ref.cluster && *cluster && strcmp(asking->ref.cluster, cluster) != 0)
-        fault = "it names a cluster that this proxy does not serve";
-    if (fault) {
-        call_fail(call, CALL_INVALID_ARGUMENT, "invalid job id: %s", fault);
-        return;
-    }
     if (request->max_nodes > MAX_NODES) {
         call_fail(call, CALL_INVALID_ARGUMENT, "max_nodes is above %d", MAX_NODES);
         return;
     }
+    if (!ids_parse(call, &request->id, 1, &asking->ids))
+        return;
     const struct reading reading = {
-        .refs = &asking->ref,
+        .refs = asking->ids.refs,
         .ref_count = 1,
         .max_age = request->max_age,
     };
