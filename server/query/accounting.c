@@ -1,9 +1,11 @@
 /* GetAccounting: slurmdbd's records, by id or by condition. */
+#include "cache/order.h"
 #include "cache/pack.h"
 #include "server/access/access.h"
 #include "server/module.h"
 #include "server/query/accounted_ids.h"
 #include "server/query/chosen_users.h"
+#include "server/query/refresh.h"
 
 #include <stdlib.h>
 
@@ -12,6 +14,7 @@
 #define LONGEST_WORD 1024
 #define LONGEST_WINDOW_DAYS 31
 #define DAY_SECONDS 86400
+#define LARGEST_REPLY_MIB 128
 #define NO_USER ((uid_t)-1)
 
 struct search {
@@ -25,20 +28,21 @@ static int compare_refs(const void *left, const void *right)
 {
     const struct job_ref *a = left, *b = right;
     if (a->id != b->id)
-        return a->id < b->id ? -1 : 1;
+        return ORDER(a->id, b->id);
     if (a->form != b->form)
-        return a->form < b->form ? -1 : 1;
-    return a->form == JOB_REF_WHOLE ? 0 : (a->index > b->index) - (a->index < b->index);
+        return ORDER(a->form, b->form);
+    return a->form == JOB_REF_WHOLE ? 0 : ORDER(a->index, b->index);
 }
 
+/* By job, and its latest run first. */
 static int compare_rows(const void *left, const void *right)
 {
     const struct accounted_row *a = left, *b = right;
     if (a->job_id != b->job_id)
-        return a->job_id < b->job_id ? -1 : 1;
+        return ORDER(a->job_id, b->job_id);
     if (a->submit_time != b->submit_time)
-        return a->submit_time > b->submit_time ? -1 : 1;
-    return (a->db_index < b->db_index) - (a->db_index > b->db_index);
+        return ORDER(b->submit_time, a->submit_time);
+    return ORDER(b->db_index, a->db_index);
 }
 
 static bool has_ref(const struct search *search, uint32_t id, enum job_ref_form form,
@@ -81,6 +85,17 @@ static bool is_superseded(const struct accounted_row *row, const struct accounte
     return later && later->job_id == row->job_id && !accounted_row_is(row, "RESIZING");
 }
 
+static bool fits_or_fail(struct call *call, size_t bytes)
+{
+    if (bytes <= LARGEST_REPLY_MIB << 20)
+        return true;
+    call_fail(call, CALL_RESOURCE_EXHAUSTED,
+              "the records pass the limit of %d MiB; choose fewer jobs or users, a shorter window "
+              "or no steps",
+              LARGEST_REPLY_MIB);
+    return false;
+}
+
 static void reply(struct call *call, GArray *rows, usec_t asked, bool stale)
 {
     const struct search *search = call->state;
@@ -93,6 +108,10 @@ static void reply(struct call *call, GArray *rows, usec_t asked, bool stale)
             !chosen_users_include(&search->users, row->uid) || !is_visible(call->view, row) ||
             (!search->request->all_runs && is_superseded(row, later)))
             continue;
+        if (!fits_or_fail(call, packed->len + row->packed.size)) {
+            g_byte_array_unref(packed);
+            return;
+        }
         g_byte_array_append(packed, row->packed.data, row->packed.size);
         later = row;
     }
@@ -120,6 +139,9 @@ static void on_answer(const struct answer *answer, void *context)
                   answer->error);
         return;
     }
+    /* Before sorting them, which would hold up the loop. */
+    if (!fits_or_fail(call, g_bytes_get_size(answer->bytes)))
+        return;
     g_autoptr(GArray) rows = g_array_new(FALSE, FALSE, sizeof(struct accounted_row));
     struct span rest = bytes_span(answer->bytes);
     for (struct accounted_row row; accounted_row_next(&rest, &row);)
@@ -199,6 +221,7 @@ static void on_users_known(struct call *call)
 static bool read_ids(struct call *call, struct search *search)
 {
     const PB(GetAccountingRequest) *request = search->request;
+    const char *cluster = call->service->cluster.name;
     if (request->n_ids > MOST_IDS) {
         call_fail(call, CALL_RESOURCE_EXHAUSTED,
                   "at most %d ids may be asked of accounting at once", MOST_IDS);
@@ -210,7 +233,11 @@ static bool read_ids(struct call *call, struct search *search)
         const char *problem = job_ref_parse(request->ids[i], ref);
         if (!problem && ref->form == JOB_REF_TASKS)
             problem = "accounting takes a whole array or one task, not a range";
-        if (!problem && ref->cluster && strcasecmp(ref->cluster, call->service->cluster.name) != 0)
+        if (!problem && ref->cluster && !*cluster) {
+            refresh_fail(call);
+            return false;
+        }
+        if (!problem && ref->cluster && strcasecmp(ref->cluster, cluster) != 0)
             problem = "this proxy does not serve that cluster";
         if (problem) {
             call_fail(call, CALL_INVALID_ARGUMENT, "job id \"%.64s\": %s", request->ids[i],

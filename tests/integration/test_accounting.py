@@ -6,7 +6,7 @@ import accounting_rows as rows
 import grpc
 import pytest
 
-from cluster import Cluster, wait_for
+from cluster import Cluster, Proxy, wait_for
 from cluster.api import Api, State, method
 
 GET = "AccountingService.GetAccounting"
@@ -19,6 +19,13 @@ def cluster():
     with Cluster(dbd_conf=["PrivateData=jobs"]) as started:
         t = LONG_AGO
         rows.insert_jobs(started, [rows.job_row(job, t, t, t + 1, t + 2) for job in PURGED])
+        yield started
+
+
+@pytest.fixture(scope="module")
+def proxy(cluster):
+    """Without a journal, whose queries would be counted with the clients'."""
+    with Proxy(cluster, "--history-retention=0") as started:
         yield started
 
 
@@ -36,7 +43,9 @@ def test_a_thousand_clients_asking_about_purged_jobs_share_a_few_queries(cluster
         assert [ids(call.result()) for call in calls] == [[str(job)] for job in PURGED]
         return (cluster.dbd_rpc_counts() - before)["DBD_GET_JOBS_COND"]
 
-    assert 1 <= queries_for_a_round() <= 10
+    # A crowd costs about a query a second, for as long as the machine takes to send it.
+    began = time.monotonic()
+    assert 1 <= queries_for_a_round() <= 10 + 2 * (time.monotonic() - began)
     wait_for(lambda: get({"ids": [str(PURGED[0])]}).freshness.age_ms > 1000)
     assert queries_for_a_round() == 0
 
@@ -104,6 +113,25 @@ def test_a_name_with_quotes_is_only_a_name(cluster, api):
     job = cluster.sbatch("-J", name, script="true")
     cluster.wait_accounted(job, "COMPLETED")
     assert wait_for(lambda: ids(api.call(GET, names=[name], start_time=LONG_AGO))) == [job]
+
+
+@pytest.mark.slow
+@pytest.mark.no_sanitizer
+def test_too_many_records_are_refused(cluster, api):
+    t = LONG_AGO - 86400
+    jobs = range(30_000, 30_720)
+    rows.insert_jobs(cluster, [rows.job_row(job, t, t, t + 1, t + 2) for job in jobs])
+    filled = ", ".join(
+        f"{name} = REPEAT('x', 65000)" for name in ("work_dir", "admin_comment", "submit_line")
+    )
+    rows.sql(cluster, f"UPDATE test_job_table SET {filled} WHERE id_job >= {jobs[0]}")
+
+    def refusal():
+        with pytest.raises(grpc.RpcError) as raised:
+            api.call(GET, start_time=t - 10, end_time=t + 10, max_age={"ms": 600_000})
+        return raised.value.code().name != "UNAVAILABLE" and raised.value.details()
+
+    assert "limit of 128 MiB" in wait_for(refusal)
 
 
 @pytest.mark.parametrize(
