@@ -31,12 +31,13 @@ groups:
         annotations:
           summary: "{{ $labels.instance }} has not read the queue within MinJobAge"
 
+      # Steady demand gets at most 72% of the budget; the rest is kept for bursts.
       - alert: SlurmStatusBudgetExhausted
-        expr: rate(slurm_status_controller_cpu_seconds_total[10m]) / slurm_status_budget_ratio > 0.9
+        expr: rate(slurm_status_controller_cpu_seconds_total[10m]) / slurm_status_budget_ratio > 0.65
         for: 30m
         labels: {severity: info}
         annotations:
-          summary: "{{ $labels.instance }} uses its whole budget, so answers are older than the TTL"
+          summary: "{{ $labels.instance }} is at the limit of its budget, so answers are older than the TTL"
 
       - alert: SlurmStatusRefusingRequests
         expr: rate(slurm_status_refusals_total{reason=~"limit|unavailable"}[5m]) > 1

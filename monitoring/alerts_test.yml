@@ -25,7 +25,7 @@ tests:
       - {series: 'slurm_status_data_age_seconds{instance="a"}', values: 0+60x60}
       - {series: 'slurm_status_min_job_age_seconds{instance="a"}', values: 300x60}
       - {series: 'slurm_status_budget_ratio{instance="a"}', values: 0.05x60}
-      - {series: 'slurm_status_controller_cpu_seconds_total{instance="a"}', values: 0+3x60}
+      - {series: 'slurm_status_controller_cpu_seconds_total{instance="a"}', values: 0+2.16x60}
       - {series: 'slurm_status_refusals_total{instance="a", reason="limit"}', values: 0+600x60}
       - {series: 'slurm_status_http_evictions_total{instance="a"}', values: 0+5x60}
       - {series: 'slurm_status_request_duration_seconds_bucket{instance="a", method="GetJobs", le="2.097152"}', values: 0+50x60}
