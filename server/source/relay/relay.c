@@ -90,7 +90,7 @@ static void add_wishes(struct relay *relay, GByteArray *out, usec_t now, usec_t 
     g_array_set_size(relay->wanted, 0);
 }
 
-/* Moves keys that are in `from` and not in `other` to `into`. */
+/* Appends to `into` the keys that are in `from` and not in `other`. */
 static void take_difference(GHashTable *from, GHashTable *other, GArray *into)
 {
     GHashTableIter each;
@@ -129,6 +129,12 @@ static void add_questions(struct relay *relay, GByteArray *out, enum slurm_daemo
     for (struct memo *memo;
          out->len < REQUEST_BYTES && (memo = memos_take(relay->source->memos, daemon, now));) {
         const struct question *asked = memo_question(memo);
+        if (asked->request.size > REQUEST_BYTES * 2) {
+            memo_done(relay->source->memos, memo,
+                      &(struct answer){.error = "the request is above a relay's limit of 2 MiB",
+                                       .refused = true});
+            continue;
+        }
         Mirror__Question question = MIRROR__QUESTION__INIT;
         question.ticket = ++relay->tickets;
         question.daemon = daemon;
@@ -139,14 +145,7 @@ static void add_questions(struct relay *relay, GByteArray *out, enum slurm_daemo
         question.asker = asked->asker;
         question.background = asked->background;
         g_hash_table_insert(relay->questions, ticket_key(question.ticket), memo);
-        if (asked->request.size <= REQUEST_BYTES * 2) {
-            pack_message(out, REQUEST_QUESTIONS, &question.base);
-            continue;
-        }
-        g_hash_table_remove(relay->questions, ticket_key(question.ticket));
-        memo_done(relay->source->memos, memo,
-                  &(struct answer){.error = "the request is above a relay's limit of 2 MiB",
-                                   .refused = true});
+        pack_message(out, REQUEST_QUESTIONS, &question.base);
     }
 }
 
