@@ -43,7 +43,7 @@ def test_200_jobs_are_each_found_the_moment_sbatch_returns(cluster, api):
 @pytest.mark.parametrize("finds", WAYS)
 def test_a_remembered_miss_does_not_hide_the_job_that_takes_its_id(cluster, api, finds):
     upcoming = str(int(cluster.sbatch("--hold")) + 1)
-    assert api.result(upcoming).outcome == Outcome.NOT_FOUND
+    wait_for(lambda: api.result(upcoming).outcome == Outcome.NOT_FOUND)
     assert cluster.sbatch("--hold") == upcoming
     assert finds(api, upcoming)
 

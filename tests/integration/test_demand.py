@@ -38,7 +38,7 @@ def cluster():
         cluster.run("scontrol", "update", "node=c[2-5],g1", "state=drain", "reason=not bought")
         cluster.run("sacctmgr", "-i", "add", "qos", "five", "MaxJobsPerUser=5")
         cluster.run("sacctmgr", "-i", "add", "qos", "none", "GrpJobs=0")
-        for job in [cluster.sbatch("--exclusive", "-t600") for _ in range(11)]:
+        for job in [cluster.sbatch("--exclusive", "-t600", script="sleep 7200") for _ in range(11)]:
             cluster.wait_state(job, "RUNNING")
         yield cluster
 
@@ -59,8 +59,8 @@ def expect(proxy, expected, *options):
     seen = []
 
     def settled():
-        seen[:] = proxy.json("demand", *options, check=True)
-        return figures(seen[0]) == expected and seen[0]
+        seen[:] = proxy.json("demand", *options)
+        return seen and figures(seen[0]) == expected and seen[0]
 
     try:
         return wait_for(settled)
@@ -153,7 +153,7 @@ def test_idle_and_booting_nodes_are_subtracted(cluster, proxy):
 
 
 def test_the_stream_follows_the_queue_and_outlives_the_proxy(cluster, proxy):
-    stream = proxy.spawn_statusctl("demand", "--interval=1s", "--json", "--timeout=80s")
+    stream = proxy.spawn_statusctl("demand", "--interval=1s", "--json", "--timeout=240s")
 
     def read_until(expected):
         assert expected in (figures(json.loads(line)) for line in stream.stdout)
@@ -188,7 +188,7 @@ def test_an_outage_is_never_shown_as_no_demand():
     with Cluster(**setup) as cluster, Proxy(cluster) as proxy:
         job = cluster.sbatch("--exclusive", "-a1-3")
         expect(proxy, (2, 0, 2, 2))
-        stream = proxy.spawn_statusctl("demand", "--interval=1s", "--json", "--timeout=80s")
+        stream = proxy.spawn_statusctl("demand", "--interval=1s", "--json", "--timeout=240s")
         messages = map(json.loads, stream.stdout)
         next(messages)
         with cluster.slurmctld.stopped():

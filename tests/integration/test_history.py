@@ -271,6 +271,10 @@ def test_history_agrees_with_squeue_samples_taken_before_the_proxy_started(clust
     cluster.wait_state(first, "PENDING")
     samples.append(sample(cluster))
     assert [expected for _, expected in samples] == [(2, 3, 2), (2, 2, 2)]
+    cluster.wait_accounted(f"{array}_2", "RUNNING")
+    for job, state in [(first, "PENDING"), (held, "PENDING"), (dropped, "CANCELLED")]:
+        cluster.wait_accounted(job, state)
+    wait_for(lambda: f"{array}_[3-4]" in cluster.out("sacct", "-nXP", "-oJobID", f"-j{array}"))
 
     with Proxy(cluster, "--history-retention", "1d") as proxy:
         for second, expected in samples:
@@ -308,15 +312,20 @@ def test_a_journal_of_another_version_is_left_alone_and_status_goes_on(cluster):
 
 @pytest.fixture(scope="module")
 def unaccounted():
-    with Cluster(accounting=False, conf=["MinJobAge=5"], nodes=["n1 CPUs=2"]) as started:
+    with Cluster(accounting=False, conf=["MinJobAge=10"], nodes=["n1 CPUs=2"]) as started:
         yield started
 
 
 def now_covered(proxy, *arguments):
     """Return a second that began after this call, and its history."""
-    second = int(time.time()) + 1
-    wait_for(lambda: time.time() > second)
-    wait_for(lambda: proxy.statusctl("history", "--at", f"@{second}").returncode == 0)
+
+    # A late sweep leaves a gap for good, so each attempt takes a new second.
+    def covered():
+        second = int(time.time()) + 1
+        wait_for(lambda: time.time() > second)
+        return proxy.statusctl("history", "--at", f"@{second}").returncode == 0 and second
+
+    second = wait_for(covered)
     return second, history(proxy, "--at", f"@{second}", *arguments)
 
 

@@ -40,6 +40,7 @@ def listed(web, query):
 def test_lookup_answers_for_each_id_as_statusctl_does(cluster, proxy, web):
     job = cluster.sbatch("--hold")
     array = cluster.sbatch("--hold", "--array=1-5")
+    wait_for(lambda: web.json("/v1/jobs?id=999999")["results"][0]["outcome"] == "NOT_FOUND")
     answer = web.json(f"/v1/jobs?id={job},{array}_[1,3]&id=999999&ids=x")
     outcomes = [result["outcome"] for result in answer["results"]]
     assert outcomes == ["FOUND", "FOUND", "NOT_FOUND", "INVALID"]
@@ -85,7 +86,7 @@ def test_lists_filter_page_and_choose_fields(cluster, web):
     ],
 )
 def test_bad_requests_name_their_cause(web, path, status, cause):
-    reply = web.get(path)
+    reply = wait_for(lambda: (latest := web.get(path)).status != 503 and latest)
     assert reply.status == status
     assert cause in reply.json()["error"]["message"]
 
@@ -179,8 +180,9 @@ def test_a_reader_that_pauses_slows_nobody_and_misses_no_ending(cluster, web):
 
 
 def test_a_stream_says_when_its_token_expires(proxy):
-    token = issue_token(proxy, lifetime_seconds=5)
-    with Web(proxy, token=token).events("/v1/watch?mine") as stream:
+    web = Web(proxy, token="")
+    web.token = issue_token(proxy, lifetime_seconds=10)
+    with web.events("/v1/watch?mine") as stream:
         assert stream.until("error").data["error"]["code"] == "UNAUTHENTICATED"
         assert next(stream, None) is None
 

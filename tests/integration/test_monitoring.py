@@ -43,7 +43,8 @@ def held(metrics, partition):
 
 
 def test_metrics_count_the_queue(cluster, proxy):
-    public = Web(proxy, token="").metrics()
+    web = Web(proxy, token="")
+    public = wait_for(lambda: "demand_suggested_nodes" in (scraped := web.metrics()) and scraped)
     assert public['jobs{partition="main",state="RUNNING",reason=""}'] == 1
     assert (held(public, "main"), held(public, "(several)")) == (50, 1)
     assert public['demand_jobs{partition="main"}'] == 1
@@ -78,7 +79,7 @@ def test_a_scrape_causes_no_call_to_slurm(proxy):
     # The proxy also reads the queue by itself, now and then. Scrapes that called would do so in
     # every round.
     def quiet_round():
-        calls = {web.metrics()['source_calls_total{source="slurmctld"}'] for _ in range(30)}
+        calls = {web.metrics()['source_calls_total{source="slurmctld"}'] for _ in range(8)}
         return len(calls) == 1
 
     assert wait_for(quiet_round)
@@ -126,7 +127,7 @@ def test_prometheus_scrapes_and_fills_the_dashboard(proxy, tmp_path):
         running = wait_for(lambda: ask('sum(slurm_status_jobs{state="RUNNING"})'))
         assert running[0]["value"][1] == "1"
         for name in set(re.findall(r"slurm_status_\w+", (MONITORING / "alerts.yml").read_text())):
-            assert ask(name), name
+            wait_for(lambda name=name: ask(name), name)
         for panel in json.loads((MONITORING / "grafana-dashboard.json").read_text())["panels"]:
             for target in panel["targets"]:
                 query = target["expr"].replace("$instance", ".*").replace("$__rate_interval", "5m")

@@ -10,7 +10,8 @@ pytestmark = pytest.mark.slurm_versions
 
 @pytest.fixture(scope="module")
 def cluster():
-    with Cluster(accounting=False, conf=["MinJobAge=2"]) as started:
+    # Long enough for a watching proxy to see each ending on a busy machine.
+    with Cluster(accounting=False, conf=["MinJobAge=10"]) as started:
         yield started
 
 
@@ -23,7 +24,7 @@ def test_live_jobs_are_answered_and_unknown_ids_are_missing(cluster, api):
 def test_a_result_is_remembered_if_it_was_seen_and_lost_if_not(cluster, api):
     job = cluster.sbatch_gated(then="exit 3")
     array = cluster.sbatch_gated("--array=1-4%2")
-    watch = api.watch(job, array)
+    watch = api.watch(job, array).synced()
     with Proxy(cluster) as blind, Api(blind) as blind_api:
         blind_watch = blind_api.watch(job, f"{array}_4").synced()
         with blind.frozen():

@@ -20,6 +20,13 @@ def cluster():
 
 
 @pytest.fixture(scope="module")
+def proxy(cluster):
+    """Without a journal, whose queries would be counted with the clients'."""
+    with Proxy(cluster, "--history-retention=0") as started:
+        yield started
+
+
+@pytest.fixture(scope="module")
 def purged(cluster, proxy):
     """Jobs that ended and were purged while `proxy` ran and nobody asked about them."""
     jobs = SimpleNamespace(

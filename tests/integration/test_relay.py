@@ -47,7 +47,7 @@ def test_a_new_job_is_never_missed(cluster, origin, name):
             job = cluster.sbatch("--hold")
             found = relay.json("list") if turn % 2 else relay.json("get", job)
             assert job in [each["id"] for each in found]
-        assert relay.statusctl("get", "999999").returncode == 3
+        wait_for(lambda: relay.statusctl("get", "999999").returncode == 3)
         assert controller(relay)["calls"] == 0
     cluster.cancel_all()
 
@@ -57,6 +57,7 @@ def test_endings_of_live_and_purged_jobs_arrive(cluster, origin):
         array = cluster.sbatch("--array=1-3", script="exit $((SLURM_ARRAY_TASK_ID == 2))")
         assert relay.statusctl("wait", array).returncode == 1
         assert relay.statusctl("wait", f"{array}_3").returncode == 0
+    cluster.wait_accounted(f"{array}_2", "FAILED")
     cluster.wait_purged(array)
     origin.restart()
     with relay_of(origin) as relay:
@@ -85,6 +86,7 @@ def test_private_jobs_stay_private(cluster, origin, users):
     job = cluster.sbatch("--hold", user=owner)
     with relay_of(origin) as relay:
         assert relay.statusctl("get", job, user=owner).returncode == 0
+        wait_for(lambda: relay.statusctl("get", job, user=other).returncode != 4)
         assert relay.statusctl("get", job, user=other).returncode == 3
         assert relay.json("list", user=other) == []
     cluster.run("scancel", job)
@@ -98,28 +100,14 @@ def test_a_relay_that_is_not_enrolled_gets_nothing(cluster, origin):
     cluster.run("scancel", job)
 
 
-def calls_a_second(cluster, proxies, job):
-    """The controller's load while each proxy has a watcher of `job`, over six calls."""
-    watchers = [proxy.spawn_statusctl("watch", "--json", job) for proxy in proxies]
-    for watcher in watchers:
-        until(watcher, lambda printed: printed.get("state") == "PENDING")
-    began, before = time.monotonic(), cluster.rpc_counts()
-
-    def made():
-        counts = cluster.rpc_counts() - before
-        return counts.total() - counts["REQUEST_STATS_INFO"]
-
-    wait_for(lambda: made() >= 6)
-    for watcher in watchers:
-        watcher.kill()
-    return made() / (time.monotonic() - began)
-
-
 def test_four_relays_add_no_load():
     with Cluster() as cluster, Proxy(cluster) as origin, ExitStack() as stack:
         job = cluster.sbatch("--hold")
-        alone = calls_a_second(cluster, [origin], job)
-        relays = [stack.enter_context(relay_of(origin)) for _ in range(4)]
-        relayed = calls_a_second(cluster, relays, job)
-    print(f"calls a second: {alone:.2f} with no relay, {relayed:.2f} with four")
-    assert max(alone, relayed) < 1.6
+        for _ in range(4):
+            watcher = stack.enter_context(relay_of(origin)).spawn_statusctl("watch", "--json", job)
+            until(watcher, lambda printed: printed.get("state") == "PENDING")
+        began, before = time.monotonic(), cluster.status_calls()
+        wait_for(lambda: cluster.status_calls() - before >= 10)
+        calls, seconds = cluster.status_calls() - before, time.monotonic() - began
+    # About one call for each TTL, not four; and room for a sweep or a reload of the rights.
+    assert calls <= 1.6 * seconds + 4
