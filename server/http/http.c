@@ -5,6 +5,7 @@
 #include "server/http/exchange.h"
 #include "server/http/metrics.h"
 #include "server/http/origins.h"
+#include "server/http/queue_metrics.h"
 #include "server/http/reply.h"
 #include "server/log.h"
 #include "server/module.h"
@@ -57,9 +58,8 @@ static void serve_query(struct service *service, struct evhttp_request *request,
                         const struct route *route)
 {
     struct method *method = method_find(route->method);
-    if (!method)
-        reply_error(request, CALL_UNIMPLEMENTED, "this proxy does not serve that query");
-    else if (method->closed && evhttp_request_get_command(request) == EVHTTP_REQ_HEAD)
+    g_assert(method);
+    if (method->closed && evhttp_request_get_command(request) == EVHTTP_REQ_HEAD)
         reply_error_as(request, 405, CALL_UNIMPLEMENTED, "an event stream needs GET");
     else
         exchange_begin(service, request, method, NULL);
@@ -180,7 +180,7 @@ static void http_stop(struct service *service)
     service->page_url = NULL;
     g_clear_pointer(&page_url, g_free);
     g_clear_pointer(&port, port_close);
-    metrics_clear();
+    queue_metrics_clear();
 }
 
 static const struct setting settings[] = {

@@ -36,20 +36,19 @@ static void expose_daemon(struct exposition *out, const struct service *service)
 
 static void expose_sources(struct exposition *out, const struct service *service)
 {
-    static const char *const names[] = {[SLURMCTLD] = "slurmctld", [SLURMDBD] = "slurmdbd"};
     const struct cluster *cluster = &service->cluster;
     int sources = cluster->has_accounting ? SLURM_DAEMONS : SLURMCTLD + 1;
 
     expose_family(out, "source_up", "gauge", "Whether the last call to a Slurm daemon succeeded.");
     for (int i = 0; i < sources; i++)
-        expose(out, !awaits_controller(service) && !cluster->health[i].error[0], "source", names[i],
-               NULL);
+        expose(out, !awaits_controller(service) && !cluster->health[i].error[0], "source",
+               slurm_daemon_name(i), NULL);
     expose_family(out, "source_calls_total", "counter", "Calls made to a Slurm daemon.");
     for (int i = 0; i < sources; i++)
-        expose(out, cluster->health[i].calls, "source", names[i], NULL);
+        expose(out, cluster->health[i].calls, "source", slurm_daemon_name(i), NULL);
     expose_family(out, "source_failures_total", "counter", "Calls to a Slurm daemon that failed.");
     for (int i = 0; i < sources; i++)
-        expose(out, cluster->health[i].failures, "source", names[i], NULL);
+        expose(out, cluster->health[i].failures, "source", slurm_daemon_name(i), NULL);
 
     expose_single(out, "controller_cpu_seconds_total", seconds(cluster->controller_cpu),
                   "The controller CPU that the proxy's calls are estimated to have cost.");
@@ -143,9 +142,4 @@ void metrics_serve(struct service *service, const struct port *port, struct evht
     served_port = port;
     exchange_begin(service, request, has_credential ? &identified : &anonymous,
                    "text/plain; version=0.0.4; charset=utf-8");
-}
-
-void metrics_clear(void)
-{
-    queue_metrics_clear();
 }

@@ -14,7 +14,4 @@ static inline bool awaits_controller(const struct service *service)
     return !service->cluster.name[0] && service->mode != MODE_PERSONAL;
 }
 
-/* Frees what is kept between scrapes. */
-void metrics_clear(void);
-
 #endif

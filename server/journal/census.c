@@ -1,6 +1,8 @@
 #include "server/journal/census.h"
 
+#include "cache/order.h"
 #include "server/journal/periods.h"
+#include "server/pool.h"
 
 #include <stdlib.h>
 
@@ -40,15 +42,9 @@ struct course {
     int64_t submit, eligible, started, ended;
 };
 
-static void *keep(struct census *census, void *block)
-{
-    g_ptr_array_add(census->blocks, block);
-    return block;
-}
-
 static char *keep_text(struct census *census, const char *text)
 {
-    return keep(census, g_strdup(text));
+    return pool_keep(census->pool, g_strdup(text));
 }
 
 static void free_group(void *pointer)
@@ -203,8 +199,7 @@ static void count_suspensions(struct tally *tally, struct db *db)
 static PB(HistoryJob) *describe_job(struct census *census, sqlite3_stmt *row)
 {
     struct course run = course_of(row);
-    PB(HistoryJob) *job = keep(census, g_new(PB(HistoryJob), 1));
-    *job = (PB(HistoryJob))PB_INIT(HISTORY_JOB);
+    PB(HistoryJob) *job = pool_message(census->pool, &PB_FN(history_job__descriptor));
     if (census->from >= run.started) {
         job->state = sqlite3_column_int(row, 12) ? SUSPENDED : RUNNING;
     } else {
@@ -252,13 +247,7 @@ static void list_jobs(struct tally *tally, struct db *db)
     }
     g_ptr_array_sort(jobs, compare_jobs);
     census->response.n_jobs = jobs->len;
-    census->response.jobs = keep(census, g_ptr_array_free(jobs, FALSE));
-}
-
-static int compare_waits(const void *left, const void *right)
-{
-    uint32_t a = *(const uint32_t *)left, b = *(const uint32_t *)right;
-    return (a > b) - (a < b);
+    census->response.jobs = pool_keep(census->pool, g_ptr_array_free(jobs, FALSE));
 }
 
 static uint32_t percentile(const GArray *sorted, uint64_t percent)
@@ -269,9 +258,8 @@ static uint32_t percentile(const GArray *sorted, uint64_t percent)
 
 static PB(WaitTimes) *describe_waits(struct census *census, GArray *seconds)
 {
-    g_array_sort(seconds, compare_waits);
-    PB(WaitTimes) *waits = keep(census, g_new(PB(WaitTimes), 1));
-    *waits = (PB(WaitTimes))PB_INIT(WAIT_TIMES);
+    g_array_sort(seconds, compare_u32);
+    PB(WaitTimes) *waits = pool_message(census->pool, &PB_FN(wait_times__descriptor));
     waits->started = seconds->len;
     waits->p50_seconds = percentile(seconds, 50);
     waits->p90_seconds = percentile(seconds, 90);
@@ -282,13 +270,12 @@ static PB(WaitTimes) *describe_waits(struct census *census, GArray *seconds)
 
 static PB(HistorySeries) *describe_series(struct census *census, const struct group *group)
 {
-    PB(HistorySeries) *series = keep(census, g_new(PB(HistorySeries), 1));
-    *series = (PB(HistorySeries))PB_INIT(HISTORY_SERIES);
+    PB(HistorySeries) *series = pool_message(census->pool, &PB_FN(history_series__descriptor));
     series->group = (char *)group->name;
     series->waits = census->with_waits ? describe_waits(census, group->waits) : NULL;
     series->n_points = census->instants;
-    series->points = keep(census, g_new(PB(HistoryPoint) *, census->instants));
-    PB(HistoryPoint) *points = keep(census, g_new(PB(HistoryPoint), census->instants));
+    series->points = pool_keep(census->pool, g_new(PB(HistoryPoint) *, census->instants));
+    PB(HistoryPoint) *points = pool_keep(census->pool, g_new(PB(HistoryPoint), census->instants));
     struct change sum = {0};
     for (size_t i = 0; i < census->instants; i++) {
         for (size_t state = 0; state < G_N_ELEMENTS(sum.of); state++)
@@ -327,13 +314,13 @@ static void describe_groups(struct tally *tally)
     }
     g_ptr_array_sort(all, compare_series);
     census->response.n_series = all->len;
-    census->response.series = keep(census, g_ptr_array_free(all, FALSE));
+    census->response.series = pool_keep(census->pool, g_ptr_array_free(all, FALSE));
 }
 
 void census_take(struct census *census, struct db *db)
 {
     census->response = (PB(GetHistoryResponse))PB_INIT(GET_HISTORY_RESPONSE);
-    census->blocks = g_ptr_array_new_with_free_func(g_free);
+    census->pool = pool_new();
     g_autoptr(GHashTable) groups = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, free_group);
     g_autoptr(GPtrArray) group_of_class = g_ptr_array_new();
     struct tally tally = {census, groups, group_of_class};
@@ -348,5 +335,5 @@ void census_take(struct census *census, struct db *db)
 
 void census_clear(struct census *census)
 {
-    g_clear_pointer(&census->blocks, g_ptr_array_unref);
+    g_clear_pointer(&census->pool, g_ptr_array_unref);
 }

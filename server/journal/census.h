@@ -29,7 +29,7 @@ struct census {
     /* The result: `series` and `jobs`, in memory that census_clear() frees. */
     PB(GetHistoryResponse) response;
     const char *excess; /* the limit that was passed, else NULL */
-    GPtrArray *blocks;
+    GPtrArray *pool;
 };
 
 void census_take(struct census *census, struct db *db);

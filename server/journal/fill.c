@@ -61,8 +61,7 @@ static bool is_personal(void)
 
 static int64_t covered_until(void)
 {
-    const GArray *coverage = journal.coverage;
-    return coverage->len ? g_array_index(coverage, struct period, coverage->len - 1).to : 0;
+    return periods_end(journal.coverage);
 }
 
 /* A personal proxy reads only as far back as it is asked to. */

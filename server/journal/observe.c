@@ -27,8 +27,8 @@ static struct {
     bool running, writing;
     bool broken;     /* observations were lost, so the next batch starts from the whole store */
     usec_t verified; /* the latest sweep that has been written */
-    int64_t
-        last_known; /* the same on the wall clock, or the last second covered before a restart */
+    /* The same on the wall clock, or the last second covered before a restart. */
+    int64_t last_known;
 } state;
 
 static void run_batch(struct journal_task *task, struct db *db)
@@ -176,9 +176,7 @@ static void on_timer(evutil_socket_t fd G_GNUC_UNUSED, short what G_GNUC_UNUSED,
 
 void observe_start(void)
 {
-    const GArray *coverage = journal.coverage;
-    if (coverage->len)
-        state.last_known = g_array_index(coverage, struct period, coverage->len - 1).to;
+    state.last_known = periods_end(journal.coverage);
     state.running = true;
     state.broken = true;
     state.soon = evtimer_new(journal.service->loop, on_timer, NULL);

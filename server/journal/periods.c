@@ -5,6 +5,20 @@ static struct period *at(const GArray *periods, unsigned index)
     return &g_array_index(periods, struct period, index);
 }
 
+/* The index of the first period that does not end before `time`. */
+static unsigned seek(const GArray *periods, int64_t time)
+{
+    unsigned low = 0, high = periods->len;
+    while (low < high) {
+        unsigned middle = low + (high - low) / 2;
+        if (at(periods, middle)->to < time)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
 GArray *periods_new(void)
 {
     return g_array_new(FALSE, FALSE, sizeof(struct period));
@@ -14,9 +28,7 @@ void periods_add(GArray *periods, struct period added)
 {
     if (added.to < added.from)
         return;
-    unsigned i = 0;
-    while (i < periods->len && at(periods, i)->to + 1 < added.from)
-        i++;
+    unsigned i = seek(periods, added.from - 1);
     while (i < periods->len && at(periods, i)->from - 1 <= added.to) {
         added.from = MIN(added.from, at(periods, i)->from);
         added.to = MAX(added.to, at(periods, i)->to);
@@ -27,10 +39,14 @@ void periods_add(GArray *periods, struct period added)
 
 void periods_drop_before(GArray *periods, int64_t time)
 {
-    while (periods->len && at(periods, 0)->to < time)
-        g_array_remove_index(periods, 0);
+    g_array_remove_range(periods, 0, seek(periods, time));
     if (periods->len)
         at(periods, 0)->from = MAX(at(periods, 0)->from, time);
+}
+
+int64_t periods_end(const GArray *periods)
+{
+    return periods->len ? at(periods, periods->len - 1)->to : 0;
 }
 
 bool periods_have(const GArray *periods, int64_t time)
@@ -41,7 +57,8 @@ bool periods_have(const GArray *periods, int64_t time)
 int64_t periods_seconds(const GArray *periods, struct period within)
 {
     int64_t seconds = 0;
-    for (unsigned i = 0; i < periods->len; i++) {
+    for (unsigned i = seek(periods, within.from);
+         i < periods->len && at(periods, i)->from <= within.to; i++) {
         const struct period *period = at(periods, i);
         seconds += MAX(0, MIN(period->to, within.to) - MAX(period->from, within.from) + 1);
     }

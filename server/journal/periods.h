@@ -16,6 +16,9 @@ void periods_add(GArray *periods, struct period added);
 void periods_drop_before(GArray *periods, int64_t time);
 bool periods_have(const GArray *periods, int64_t time);
 
+/* The last second of the set, or 0. */
+int64_t periods_end(const GArray *periods);
+
 /* How many seconds of `within` the set has. */
 int64_t periods_seconds(const GArray *periods, struct period within);
 

@@ -176,14 +176,16 @@ void recall_coverage(struct db *db, GArray *periods)
 
 void record_coverage(struct db *db, struct period period)
 {
-    g_autoptr(GArray) periods = periods_new();
-    recall_coverage(db, periods);
-    periods_add(periods, period);
-    db_run(db, db_query(db, "DELETE FROM coverage", ""));
-    for (unsigned i = 0; i < periods->len; i++) {
-        const struct period *kept = &g_array_index(periods, struct period, i);
-        db_run(db, db_query(db, "INSERT INTO coverage VALUES(?, ?)", "ii", kept->from, kept->to));
+    if (period.to < period.from)
+        return;
+#define TOUCHING " FROM coverage WHERE began <= ?2 + 1 AND ended >= ?1 - 1"
+    sqlite3_stmt *row = db_query(db, "SELECT began, ended" TOUCHING, "ii", period.from, period.to);
+    while (db_next(db, row)) {
+        period.from = MIN(period.from, sqlite3_column_int64(row, 0));
+        period.to = MAX(period.to, sqlite3_column_int64(row, 1));
     }
+    db_run(db, db_query(db, "DELETE" TOUCHING, "ii", period.from, period.to));
+    db_run(db, db_query(db, "INSERT INTO coverage VALUES(?, ?)", "ii", period.from, period.to));
 }
 
 void record_forget_before(struct db *db, int64_t time)

@@ -1,14 +1,9 @@
 #include "server/query/chosen_users.h"
 
+#include "cache/order.h"
 #include "server/access/access.h"
 
 #include <stdlib.h>
-
-static int compare_uids(const void *left, const void *right)
-{
-    uid_t a = *(const uid_t *)left, b = *(const uid_t *)right;
-    return (a > b) - (a < b);
-}
 
 static void on_looked_up(void *context)
 {
@@ -30,7 +25,7 @@ static void on_looked_up(void *context)
     users->count = users->name_count;
     if (users->mine)
         users->uids[users->count++] = call->view->uid;
-    qsort(users->uids, users->count, sizeof *users->uids, compare_uids);
+    qsort(users->uids, users->count, sizeof *users->uids, compare_u32);
     users->then(call);
 }
 
@@ -49,5 +44,5 @@ void chosen_users_resolve(struct chosen_users *users)
 
 bool chosen_users_include(const struct chosen_users *users, uid_t uid)
 {
-    return users->count == 0 || bsearch(&uid, users->uids, users->count, sizeof uid, compare_uids);
+    return users->count == 0 || bsearch(&uid, users->uids, users->count, sizeof uid, compare_u32);
 }

@@ -28,7 +28,7 @@ static void get_config(struct call *call)
     usec_t asked = request->max_age ? (usec_t)request->max_age->ms * 1000 : 0;
     struct question question = {
         .daemon = SLURMCTLD,
-        .operation = "config-text",
+        .operation = "config_text",
         .max_age = MAX(asked, call->service->ttl),
         .asker = call->view->uid,
     };
@@ -45,7 +45,7 @@ static void list_clusters(struct call *call)
 {
     struct question question = {
         .daemon = SLURMDBD,
-        .operation = "cluster-names",
+        .operation = "cluster_names",
         .max_age = CLUSTERS_MAX_AGE,
         .asker = call->view->uid,
     };

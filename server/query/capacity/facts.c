@@ -1,7 +1,7 @@
 #include "server/query/capacity/facts.h"
 
-#include "proto/pool.h"
 #include "server/module.h"
+#include "server/pool.h"
 #include "server/source/ask.h"
 
 /* Reading nodes takes the controller's node write lock, so the more there are, the longer an
@@ -247,7 +247,7 @@ void facts_refresh(struct service *service, uid_t asker, enum facts_age age, voi
 {
     struct waiter *waiter = g_new(struct waiter, 1);
     *waiter = (struct waiter){service, asker, age, then, context};
-    ask(waiter, "cluster-facts", facts.cluster ? facts.cluster->n_nodes : 0, cluster_answered);
+    ask(waiter, "cluster_facts", facts.cluster ? facts.cluster->n_nodes : 0, cluster_answered);
 }
 
 const struct facts *facts_now(void)

@@ -1,7 +1,7 @@
 /* Sorts the pending jobs into those that more nodes would start and those that they would not. */
 #include "server/query/demand/demand.h"
 
-#include "proto/pool.h"
+#include "server/pool.h"
 #include "server/query/capacity/limits.h"
 #include "server/query/capacity/queue.h"
 #include "server/query/demand/packing.h"
@@ -24,6 +24,7 @@ struct tally {
     int64_t now;
     struct packing *packing; /* NULL when going by the jobs alone */
     GTree *partitions;       /* of PB(PartitionDemand), by name */
+    GHashTable *chosen;      /* the names in the options */
     GHashTable *promises;
     GHashTable *shapes; /* the loads, by a text that describes them */
     GPtrArray *loads;
@@ -271,10 +272,8 @@ static void count_cohort(struct tally *tally, const struct cohort *cohort)
 
 static bool is_reported(const struct tally *tally, const char *partition)
 {
-    for (size_t i = 0; i < tally->options->partition_count; i++)
-        if (strcmp(tally->options->partitions[i], partition) == 0)
-            return true;
-    return !tally->options->partition_count && view_lists_partition(tally->view, partition);
+    return tally->options->partition_count ? g_hash_table_contains(tally->chosen, partition)
+                                           : view_lists_partition(tally->view, partition);
 }
 
 static void report_shape(struct tally *tally, const struct load *load)
@@ -376,6 +375,9 @@ PB(Demand) *demand_compute(const struct view *view, const struct demand_options 
         g_hash_table_new_full(hash_promise, same_promise, g_free, NULL);
     g_autoptr(GHashTable) shapes = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     g_autoptr(GPtrArray) loads = g_ptr_array_new();
+    g_autoptr(GHashTable) chosen = g_hash_table_new(g_str_hash, g_str_equal);
+    for (size_t i = 0; i < options->partition_count; i++)
+        g_hash_table_add(chosen, options->partitions[i]);
     struct tally tally = {
         .view = view,
         .options = options,
@@ -383,6 +385,7 @@ PB(Demand) *demand_compute(const struct view *view, const struct demand_options 
         .now = time(NULL),
         .packing = options->jobs_only ? NULL : packing_new(),
         .partitions = partitions,
+        .chosen = chosen,
         .promises = promises,
         .shapes = shapes,
         .loads = loads,

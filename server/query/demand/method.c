@@ -1,7 +1,8 @@
 /* DemandService.GetDemand and WatchDemand. */
+#include "cache/pack.h"
 #include "cache/store.h"
-#include "proto/pool.h"
 #include "server/module.h"
+#include "server/pool.h"
 #include "server/query/capacity/facts.h"
 #include "server/query/capacity/queue.h"
 #include "server/query/demand/demand.h"
@@ -115,13 +116,22 @@ static bool can_answer(const struct asking *asking)
     return true;
 }
 
-static PB(Freshness) freshness_of(const struct asking *asking)
+/* What both methods send. It points into `last`. */
+struct figures {
+    PB(Demand) demand;
+    PB(Freshness) freshness;
+};
+
+static struct figures figures_now(const struct asking *asking)
 {
     struct call *call = asking->call;
-    PB(Freshness) freshness =
-        refresh_freshness(call, store_verified(call->service->store), &asking->max_age);
-    freshness.stale |= !asking->proven || facts_stale();
-    return freshness;
+    struct figures figures = {
+        *demand_now(call->service, call->view, &asking->options),
+        refresh_freshness(call, store_verified(call->service->store), &asking->max_age),
+    };
+    figures.freshness.stale |= !asking->proven || facts_stale();
+    figures.demand.stale = figures.freshness.stale;
+    return figures;
 }
 
 static bool read_options(struct call *call, struct demand_options *options)
@@ -146,12 +156,10 @@ static void reply(void *context)
     struct call *call = asking->call;
     if (!can_answer(asking))
         return;
-    PB(Freshness) freshness = freshness_of(asking);
+    struct figures figures = figures_now(asking);
     PB(GetDemandResponse) response = PB_INIT(GET_DEMAND_RESPONSE);
-    PB(Demand) demand = *demand_now(call->service, call->view, &asking->options);
-    demand.stale = freshness.stale;
-    response.demand = &demand;
-    response.freshness = &freshness;
+    response.demand = &figures.demand;
+    response.freshness = &figures.freshness;
     call_reply(call, &response.base);
 }
 
@@ -187,23 +195,20 @@ static void free_watch(struct asking *asking)
 
 static void send_if_news(struct asking *asking)
 {
-    struct call *call = asking->call;
-    PB(Freshness) freshness = freshness_of(asking);
-    PB(WatchDemandResponse) response = PB_INIT(WATCH_DEMAND_RESPONSE);
-    PB(Demand) demand = *demand_now(call->service, call->view, &asking->options);
-    demand.stale = freshness.stale;
-    response.demand = &demand;
-    response.freshness = &freshness;
-    uint8_t *packed = g_malloc(protobuf_c_message_get_packed_size(&response.demand->base) + 1);
-    g_autoptr(GBytes) figures =
-        g_bytes_new_take(packed, protobuf_c_message_pack(&response.demand->base, packed));
-    if (asking->sent && g_bytes_equal(asking->sent, figures) &&
+    struct figures figures = figures_now(asking);
+    GByteArray *packing = g_byte_array_new();
+    pack_fields(packing, &figures.demand.base);
+    g_autoptr(GBytes) packed = g_byte_array_free_to_bytes(packing);
+    if (asking->sent && g_bytes_equal(asking->sent, packed) &&
         clock_now() - asking->sent_at < HEARTBEAT)
         return;
     g_clear_pointer(&asking->sent, g_bytes_unref);
-    asking->sent = g_steal_pointer(&figures);
+    asking->sent = g_steal_pointer(&packed);
     asking->sent_at = clock_now();
-    call_send(call, &response.base);
+    PB(WatchDemandResponse) response = PB_INIT(WATCH_DEMAND_RESPONSE);
+    response.demand = &figures.demand;
+    response.freshness = &figures.freshness;
+    call_send(asking->call, &response.base);
 }
 
 static void finish_round(void *context)

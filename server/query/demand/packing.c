@@ -1,5 +1,7 @@
 #include "server/query/demand/packing.h"
 
+#include "cache/order.h"
+
 /* Further kinds of generic resource on one node never run out. */
 #define ROOM_GRES 8
 
@@ -85,21 +87,16 @@ void packing_free(struct packing *packing)
     g_free(packing);
 }
 
-static int compare(uint64_t one, uint64_t other)
-{
-    return (one > other) - (one < other);
-}
-
 /* Nodes that Slurm can power up, then those without GPUs and the like, then the smallest. */
 static gint best_to_add_first(gconstpointer a, gconstpointer b)
 {
     const struct node_type *one = *(void *const *)a, *other = *(void *const *)b;
-    int order = compare(other->can_grow, one->can_grow);
+    int order = ORDER(other->can_grow, one->can_grow);
     if (!order)
-        order = compare(one->first->gres_count, other->first->gres_count);
+        order = ORDER(one->first->gres_count, other->first->gres_count);
     if (!order)
-        order = compare(one->first->is->cpus, other->first->is->cpus);
-    return order ? order : compare(one->first->is->memory_mb, other->first->is->memory_mb);
+        order = ORDER(one->first->is->cpus, other->first->is->cpus);
+    return order ? order : ORDER(one->first->is->memory_mb, other->first->is->memory_mb);
 }
 
 const GPtrArray *packing_types(struct packing *packing, const Facts__Partition *partition)
@@ -238,7 +235,7 @@ static struct pieces cut_up(const struct load *load)
 static gint largest_first(gconstpointer a, gconstpointer b)
 {
     const struct load *one = *(void *const *)a, *other = *(void *const *)b;
-    return (one->size < other->size) - (one->size > other->size);
+    return ORDER(other->size, one->size);
 }
 
 /* The largest share of a node that the load takes of any resource. */

@@ -3,8 +3,8 @@
 #define SLURM_STATUS_INQUIRY_H
 
 #include "cache/store.h"
-#include "proto/pool.h"
 #include "server/access/access.h"
+#include "server/pool.h"
 #include "server/query/capacity/facts.h"
 #include "server/query/capacity/reason.h"
 

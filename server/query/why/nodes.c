@@ -1,4 +1,5 @@
 /* Puts a survey of nodes into words. */
+#include "cache/order.h"
 #include "server/query/why/survey.h"
 
 struct resource {
@@ -197,12 +198,6 @@ static void advise(struct inquiry *inquiry, const struct survey *survey, const s
     }
 }
 
-static gint earliest_first(gconstpointer a, gconstpointer b)
-{
-    int64_t one = *(const int64_t *)a, other = *(const int64_t *)b;
-    return (one > other) - (one < other);
-}
-
 /* When enough of the forecast nodes will have room, or 0. */
 static int64_t room_time(const struct survey *survey)
 {
@@ -220,7 +215,7 @@ static int64_t room_time(const struct survey *survey)
     uint64_t missing = less_or_zero(survey->request.nodes, survey->with_room);
     if (missing > times->len)
         return 0;
-    g_array_sort(times, earliest_first);
+    g_array_sort(times, compare_u64);
     return missing ? MAX(required, g_array_index(times, int64_t, missing - 1)) : required;
 }
 

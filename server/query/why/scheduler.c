@@ -1,4 +1,5 @@
 /* The job's place in line, and the backfill settings that bear on it. */
+#include "cache/order.h"
 #include "server/query/capacity/queue.h"
 #include "server/query/capacity/request.h"
 #include "server/query/why/inquiry.h"
@@ -56,7 +57,7 @@ static const struct standing *standing_of(struct line *line, const char *partiti
         const Facts__Partition *partition = line->own_nodes ? facts_partition(*name) : NULL;
         if (!partition)
             continue;
-        int tier = (partition->tier > line->tier) - (partition->tier < line->tier);
+        int tier = ORDER(partition->tier, line->tier);
         standing->tier = MAX(standing->tier, tier);
         for (size_t n = 0; n < partition->n_nodes && !standing->rival; n++)
             standing->rival = line->own_nodes[partition->nodes[n]];

@@ -1,5 +1,6 @@
 #include "server/query/why/survey.h"
 
+#include "cache/order.h"
 #include "server/query/capacity/limits.h"
 #include "server/query/capacity/queue.h"
 
@@ -105,8 +106,7 @@ struct share fit_room(const struct fit *fit, bool idle)
 
 static gint largest_first(gconstpointer a, gconstpointer b)
 {
-    uint64_t one = *(const uint64_t *)a, other = *(const uint64_t *)b;
-    return (one < other) - (one > other);
+    return compare_u64(b, a);
 }
 
 /* Whether the job fits now, or would on idle nodes. */
@@ -160,7 +160,7 @@ static double coverage(const struct fit *fit)
 static gint nearest_first(gconstpointer a, gconstpointer b)
 {
     const struct fit *one = *(struct fit *const *)a, *other = *(struct fit *const *)b;
-    return (one->remoteness > other->remoteness) - (one->remoteness < other->remoteness);
+    return ORDER(one->remoteness, other->remoteness);
 }
 
 /* A job that asks for more GPUs in all than any node has is spread over several. */
@@ -268,7 +268,7 @@ static void add_releases(const char *name, void *context)
 static gint earliest_first(gconstpointer a, gconstpointer b)
 {
     const struct release *one = a, *other = b;
-    return (one->time > other->time) - (one->time < other->time);
+    return ORDER(one->time, other->time);
 }
 
 void survey_forecast(struct inquiry *inquiry, struct survey *survey, size_t count)

@@ -1,13 +1,10 @@
 /* Operations that look up jobs which the controller has purged. */
 #include "cache/family.h"
+#include "cache/order.h"
 #include "server/source/slurm/accounting.h"
 #include "server/source/slurm/accounting_message.h"
 #include "server/source/slurm/records.h"
-
-static int64_t time_if_set(time_t time)
-{
-    return time == (time_t)NO_VAL || time == (time_t)INFINITE ? 0 : time;
-}
+#include "server/source/slurm/values.h"
 
 static void write_row(struct work *work, const struct place *place,
                       const void *context G_GNUC_UNUSED)
@@ -27,7 +24,7 @@ static void write_row(struct work *work, const struct place *place,
     job.submit_time = row->submit;
     job.start_time = time_if_set(row->start);
     job.end_time = time_if_set(row->end);
-    job.time_limit_minutes = row->timelimit < NO_VAL ? row->timelimit : 0;
+    job.time_limit_minutes = count32(row->timelimit);
     job.mcs_label = work_text(work, row->mcs_label);
     if (job.state == PB_ENUM(JOB_STATE, CANCELLED) && row->requid < NO_VAL) {
         g_snprintf(canceller, sizeof canceller, "%u", row->requid);
@@ -49,9 +46,7 @@ static int by_age(const void *first, const void *second)
 {
     const slurmdb_job_rec_t *a = ((const struct place *)first)->record;
     const slurmdb_job_rec_t *b = ((const struct place *)second)->record;
-    if (a->submit != b->submit)
-        return a->submit < b->submit ? -1 : 1;
-    return (a->db_index > b->db_index) - (a->db_index < b->db_index);
+    return a->submit != b->submit ? ORDER(a->submit, b->submit) : ORDER(a->db_index, b->db_index);
 }
 
 /* An id may have been used before: only rows like a family's newest belong to it. */
@@ -94,10 +89,8 @@ static int load_families(struct work *work, const JobsRequest *request, const ui
     g_autoptr(GArray) places = g_array_new(FALSE, FALSE, sizeof(struct place));
     for (size_t i = 0; i < count; i++)
         g_hash_table_add(asked, GUINT_TO_POINTER(ids[i]));
-    struct listIterator *each = slurm_list_iterator_create(rows);
-    for (const slurmdb_job_rec_t *row; (row = slurm_list_next(each));)
+    FOR_EACH_IN_LIST (slurmdb_job_rec_t, row, rows)
         add_place(places, row);
-    slurm_list_iterator_destroy(each);
     keep_wanted(places, asked, request, parents);
     families_write(work, places, &(struct family_writer){NULL, write_row});
     slurm_list_destroy(rows);

@@ -1,17 +1,16 @@
 #include "server/source/slurm/accounting_message.h"
 
 #include "proto/job_id.h"
-#include "server/source/slurm/compat.h"
+#include "server/pool.h"
+#include "server/source/slurm/values.h"
 #include "slurmstatus/v1/accounting.pb-c.h"
 
 #include <pwd.h>
-#include <sys/wait.h>
 
 /* Slurm gives these resources the same numbers everywhere. */
 #define RESOURCE_MEMORY 2
 #define RESOURCE_VIRTUAL_MEMORY 7
 
-#define OUT_OF_MEMORY_STATUS 253
 #define USEC_PER_SEC UINT64_C(1000000)
 
 /* Names by number. Slurm never gives a number to something else, so they are kept for good. */
@@ -20,15 +19,9 @@ static GHashTable *resource_names, *qos_names;
 /* What one message borrows until it is packed. */
 struct builder {
     struct work *work;
-    GPtrArray *blocks;
+    GPtrArray *pool;
     bool repaired;
 };
-
-static void *keep(struct builder *builder, void *block)
-{
-    g_ptr_array_add(builder->blocks, block);
-    return block;
-}
 
 static char *text(struct builder *builder, const char *raw)
 {
@@ -88,13 +81,11 @@ static int load_resource_names(struct work *work)
         slurmdb_tres_get(accounting_connection(), &(slurmdb_tres_cond_t){.with_deleted = 1});
     if (!list)
         return slurm_failure(SLURM_ERROR);
-    struct listIterator *each = slurm_list_iterator_create(list);
-    for (const slurmdb_tres_rec_t *resource; (resource = slurm_list_next(each));) {
+    FOR_EACH_IN_LIST (slurmdb_tres_rec_t, resource, list) {
         const char *name = resource->name && *resource->name ? resource->name : NULL;
         g_hash_table_insert(resource_names, GUINT_TO_POINTER(resource->id),
                             g_strjoin("/", resource->type, name, NULL));
     }
-    slurm_list_iterator_destroy(each);
     slurm_list_destroy(list);
     return 0;
 }
@@ -107,10 +98,8 @@ static int load_qos_names(struct work *work)
     struct xlist *list = slurmdb_qos_get(accounting_connection(), &condition);
     if (!list)
         return slurm_failure(SLURM_ERROR);
-    struct listIterator *each = slurm_list_iterator_create(list);
-    for (const slurmdb_qos_rec_t *qos; (qos = slurm_list_next(each));)
+    FOR_EACH_IN_LIST (slurmdb_qos_rec_t, qos, list)
         g_hash_table_insert(qos_names, GUINT_TO_POINTER(qos->id), g_strdup(qos->name));
-    slurm_list_iterator_destroy(each);
     slurm_list_destroy(list);
     return 0;
 }
@@ -122,13 +111,11 @@ int accounted_names_load(struct work *work, struct xlist *jobs)
         qos_names = g_hash_table_new_full(NULL, NULL, NULL, g_free);
     }
     bool new_resource = false, new_qos = false;
-    struct listIterator *each = slurm_list_iterator_create(jobs);
-    for (const slurmdb_job_rec_t *job; (job = slurm_list_next(each));) {
+    FOR_EACH_IN_LIST (slurmdb_job_rec_t, job, jobs) {
         new_resource |= note_unknown_resources(job->tres_req_str);
         new_resource |= note_unknown_resources(job->tres_alloc_str);
         new_qos |= note_unknown(qos_names, job->qosid);
     }
-    slurm_list_iterator_destroy(each);
 
     int error = new_resource ? load_resource_names(work) : 0;
     if (!error && new_qos)
@@ -149,14 +136,14 @@ static PB(TrackedResource) **resources(struct builder *builder, const char *list
         char *name = g_hash_table_lookup(resource_names, GUINT_TO_POINTER(number));
         if (!name || count == NO_VAL64 || count == INFINITE64)
             continue;
-        PB(TrackedResource) *resource = keep(builder, g_new(PB(TrackedResource), 1));
-        *resource = (PB(TrackedResource))PB_INIT(TRACKED_RESOURCE);
+        PB(TrackedResource) *resource =
+            pool_message(builder->pool, &PB_FN(tracked_resource__descriptor));
         resource->name = text(builder, name);
         resource->count = count;
         g_ptr_array_add(all, resource);
     }
     *size = all->len;
-    return keep(builder, g_ptr_array_free(all, FALSE));
+    return pool_keep(builder->pool, g_ptr_array_free(all, FALSE));
 }
 
 static PB(JobState) base_state(uint32_t state)
@@ -167,32 +154,11 @@ static PB(JobState) base_state(uint32_t state)
     return PB_ENUM(JOB_STATE, PENDING) + (state & JOB_STATE_BASE);
 }
 
-static uint32_t split_status(uint32_t status, uint32_t *exit_code, uint32_t *signal)
-{
-    if (status == NO_VAL)
-        return 0;
-    if (WIFEXITED(status))
-        *exit_code = WEXITSTATUS(status);
-    else if (WIFSIGNALED(status) && (status & 0xff) != OUT_OF_MEMORY_STATUS)
-        *signal = WTERMSIG(status);
-    return status;
-}
-
 static char *canceller(struct builder *builder, uint32_t state, uint32_t uid)
 {
     if ((state & JOB_STATE_BASE) != JOB_CANCELLED || uid == INFINITE)
         return "";
-    return keep(builder, g_strdup_printf("%u", uid));
-}
-
-static int64_t set_time(time_t time)
-{
-    return time == NO_VAL || time == INFINITE ? 0 : time;
-}
-
-static uint32_t set_minutes(uint32_t minutes)
-{
-    return minutes >= NO_VAL ? 0 : minutes;
+    return pool_keep(builder->pool, g_strdup_printf("%u", uid));
 }
 
 static char *step_name(struct builder *builder, const slurm_step_id_t *id)
@@ -210,20 +176,13 @@ static char *step_name(struct builder *builder, const slurm_step_id_t *id)
         g_string_append_printf(name, "%u", id->step_id);
     if (id->step_het_comp != NO_VAL)
         g_string_append_printf(name, "+%u", id->step_het_comp);
-    return keep(builder, g_string_free(name, FALSE));
-}
-
-static PB(Usage) *new_usage(struct builder *builder)
-{
-    PB(Usage) *usage = keep(builder, g_new(PB(Usage), 1));
-    *usage = (PB(Usage))PB_INIT(USAGE);
-    return usage;
+    return pool_keep(builder->pool, g_string_free(name, FALSE));
 }
 
 static PB(Usage) *step_usage(struct builder *builder, const slurmdb_step_rec_t *step)
 {
     const char *peak = step->stats.tres_usage_in_max, *mean = step->stats.tres_usage_in_ave;
-    PB(Usage) *usage = new_usage(builder);
+    PB(Usage) *usage = pool_message(builder->pool, &PB_FN(usage__descriptor));
     usage->measured = find_resource(peak, RESOURCE_MEMORY, &usage->max_rss_bytes);
     find_resource(peak, RESOURCE_VIRTUAL_MEMORY, &usage->max_vm_bytes);
     find_resource(mean, RESOURCE_MEMORY, &usage->average_rss_bytes);
@@ -235,8 +194,7 @@ static PB(Usage) *step_usage(struct builder *builder, const slurmdb_step_rec_t *
 
 static PB(AccountedStep) *describe_step(struct builder *builder, const slurmdb_step_rec_t *record)
 {
-    PB(AccountedStep) *step = keep(builder, g_new(PB(AccountedStep), 1));
-    *step = (PB(AccountedStep))PB_INIT(ACCOUNTED_STEP);
+    PB(AccountedStep) *step = pool_message(builder->pool, &PB_FN(accounted_step__descriptor));
     step->step = step_name(builder, &record->step_id);
     step->state = base_state(record->state);
     step->state_name = text(builder, slurm_job_state_string(record->state));
@@ -246,11 +204,11 @@ static PB(AccountedStep) *describe_step(struct builder *builder, const slurmdb_s
     step->nodes = text(builder, record->nodes);
     step->node_count = record->nnodes;
     step->task_count = record->ntasks;
-    step->start_time = set_time(record->start);
-    step->end_time = set_time(record->end);
+    step->start_time = time_if_set(record->start);
+    step->end_time = time_if_set(record->end);
     step->elapsed_seconds = record->elapsed;
     step->suspended_seconds = record->suspended;
-    step->time_limit_minutes = set_minutes(STEP_TIME_LIMIT(record));
+    step->time_limit_minutes = count32(STEP_TIME_LIMIT(record));
     step->allocated = resources(builder, record->tres_alloc_str, &step->n_allocated);
     step->usage = step_usage(builder, record);
     step->submit_line = text(builder, record->submit_line);
@@ -261,10 +219,9 @@ static void describe_steps(struct builder *builder, struct xlist *steps, PB(Acco
 {
     if (!steps || slurm_list_is_empty(steps))
         return;
-    job->steps = keep(builder, g_new(PB(AccountedStep) *, slurm_list_count(steps)));
-    PB(Usage) *total = job->usage = new_usage(builder);
-    struct listIterator *each = slurm_list_iterator_create(steps);
-    for (const slurmdb_step_rec_t *record; (record = slurm_list_next(each));) {
+    job->steps = pool_keep(builder->pool, g_new(PB(AccountedStep) *, slurm_list_count(steps)));
+    PB(Usage) *total = job->usage = pool_message(builder->pool, &PB_FN(usage__descriptor));
+    FOR_EACH_IN_LIST (slurmdb_step_rec_t, record, steps) {
         const PB(AccountedStep) *step = job->steps[job->n_steps++] = describe_step(builder, record);
         total->measured |= step->usage->measured;
         total->max_rss_bytes = MAX(total->max_rss_bytes, step->usage->max_rss_bytes);
@@ -272,7 +229,6 @@ static void describe_steps(struct builder *builder, struct xlist *steps, PB(Acco
         total->user_cpu_us += step->usage->user_cpu_us;
         total->system_cpu_us += step->usage->system_cpu_us;
     }
-    slurm_list_iterator_destroy(each);
 }
 
 struct taskset *taskset_of_mask(const char *mask)
@@ -297,7 +253,7 @@ static void describe_identity(struct builder *builder, const slurmdb_job_rec_t *
         job->kind = PB_ENUM(JOB_KIND, ARRAY_RANGE);
         job->parent_id = record->array_job_id;
         g_autoptr(TaskSet) tasks = taskset_of_mask(record->array_task_str);
-        job->tasks = keep(builder, taskset_format(tasks));
+        job->tasks = pool_keep(builder->pool, taskset_format(tasks));
         job->task_count = taskset_count(tasks);
         job->id = g_strdup_printf("%u_[%s]", job->parent_id, job->tasks);
     } else if (record->array_task_id != NO_VAL) {
@@ -314,7 +270,7 @@ static void describe_identity(struct builder *builder, const slurmdb_job_rec_t *
         job->kind = PB_ENUM(JOB_KIND, SINGLE);
         job->id = g_strdup_printf("%u", job->job_id);
     }
-    keep(builder, job->id);
+    pool_keep(builder->pool, job->id);
 }
 
 static void describe_course(struct builder *builder, const slurmdb_job_rec_t *record,
@@ -328,11 +284,11 @@ static void describe_course(struct builder *builder, const slurmdb_job_rec_t *re
     job->derived_wait_status =
         split_status(record->derived_ec, &job->derived_exit_code, &job->derived_signal);
     job->cancelled_by = canceller(builder, record->state, record->requid);
-    job->submit_time = set_time(record->submit);
-    job->eligible_time = set_time(record->eligible);
-    job->start_time = set_time(record->start);
+    job->submit_time = time_if_set(record->submit);
+    job->eligible_time = time_if_set(record->eligible);
+    job->start_time = time_if_set(record->start);
     job->never_started = record->start == NO_VAL;
-    job->end_time = set_time(record->end);
+    job->end_time = time_if_set(record->end);
     job->elapsed_seconds = record->elapsed;
     job->suspended_seconds = record->suspended;
 }
@@ -358,7 +314,7 @@ static void describe_request(struct builder *builder, const slurmdb_job_rec_t *r
     job->qos = text(builder, g_hash_table_lookup(qos_names, GUINT_TO_POINTER(record->qosid)));
     if (g_strcmp0(record->nodes, "None assigned") != 0)
         job->nodes = text(builder, record->nodes);
-    job->time_limit_minutes = set_minutes(record->timelimit);
+    job->time_limit_minutes = count32(record->timelimit);
     job->partition_time_limit = record->timelimit == NO_VAL;
     job->requested = resources(builder, record->tres_req_str, &job->n_requested);
     job->allocated = resources(builder, record->tres_alloc_str, &job->n_allocated);
@@ -380,8 +336,8 @@ static void describe_request(struct builder *builder, const slurmdb_job_rec_t *r
 
 void accounted_job_write(struct work *work, const slurmdb_job_rec_t *record, time_t read_time)
 {
-    g_autoptr(GPtrArray) blocks = g_ptr_array_new_with_free_func(g_free);
-    struct builder builder = {.work = work, .blocks = blocks};
+    g_autoptr(GPtrArray) pool = pool_new();
+    struct builder builder = {.work = work, .pool = pool};
     PB(AccountedJob) job = PB_INIT(ACCOUNTED_JOB);
     describe_identity(&builder, record, &job);
     describe_course(&builder, record, &job);

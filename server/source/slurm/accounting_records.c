@@ -2,6 +2,7 @@
 #include "proto/job_id.h"
 #include "server/source/slurm/accounting.h"
 #include "server/source/slurm/accounting_message.h"
+#include "server/source/slurm/values.h"
 #include "slurmstatus/v1/accounting.pb-c.h"
 
 /* NULL for no words, which to slurmdbd means any. */
@@ -62,10 +63,9 @@ static bool is_valid(const PB(GetAccountingRequest) *request)
 static int write_jobs(struct work *work, struct xlist *jobs, time_t read_time)
 {
     int error = accounted_names_load(work, jobs);
-    struct listIterator *each = slurm_list_iterator_create(jobs);
-    for (const slurmdb_job_rec_t *job; !error && (job = slurm_list_next(each));)
-        accounted_job_write(work, job, read_time);
-    slurm_list_iterator_destroy(each);
+    if (!error)
+        FOR_EACH_IN_LIST (slurmdb_job_rec_t, job, jobs)
+            accounted_job_write(work, job, read_time);
     return error;
 }
 

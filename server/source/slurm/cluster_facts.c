@@ -1,9 +1,9 @@
-/* The `cluster-facts` operation: nodes, partitions, reservations, licences and settings. They are
+/* The `cluster_facts` operation: nodes, partitions, reservations, licences and settings. They are
  * read together because partitions and reservations name nodes by their place in the table. */
-#include "proto/pool.h"
+#include "server/pool.h"
 #include "server/source/facts.pb-c.h"
-#include "server/source/slurm/compat.h"
 #include "server/source/slurm/operation.h"
+#include "server/source/slurm/values.h"
 
 #include <stdlib.h>
 
@@ -23,11 +23,6 @@ struct reader {
 static char *keep_text(struct reader *reader, const char *text)
 {
     return g_string_chunk_insert_const(reader->work->strings, work_text(reader->work, text));
-}
-
-static uint32_t limit_or_zero(uint32_t limit)
-{
-    return limit >= NO_VAL ? 0 : limit;
 }
 
 static int outcome(struct reader *reader, int result)
@@ -266,10 +261,10 @@ static int read_partitions(struct reader *reader)
         partition->nodes = node_indexes(reader, info->node_inx, &partition->n_nodes);
         if (partition->n_nodes < info->total_nodes && !reader->cluster.nodes_denied)
             add_unlisted_nodes(reader, partition, info->nodes);
-        partition->min_nodes = limit_or_zero(info->min_nodes);
-        partition->max_nodes = limit_or_zero(info->max_nodes);
-        partition->max_minutes = limit_or_zero(info->max_time);
-        partition->max_cpus_per_node = limit_or_zero(info->max_cpus_per_node);
+        partition->min_nodes = count32(info->min_nodes);
+        partition->max_nodes = count32(info->max_nodes);
+        partition->max_minutes = count32(info->max_time);
+        partition->max_cpus_per_node = count32(info->max_cpus_per_node);
         partition->tier = info->priority_tier;
         partition->qos = keep_text(reader, info->qos_char);
         partition->exclusive = info->max_share == 0;
@@ -341,5 +336,5 @@ static int read_cluster(struct work *work)
     return 0;
 }
 
-static const struct operation cluster_facts = {"cluster-facts", read_cluster};
+static const struct operation cluster_facts = {"cluster_facts", read_cluster};
 REGISTER_OPERATION(cluster_facts)

@@ -1,8 +1,8 @@
 /* The `limits` operation: each QOS and association limit that can hold a job back, with its use. */
-#include "proto/pool.h"
+#include "server/pool.h"
 #include "server/source/facts.pb-c.h"
-#include "server/source/slurm/compat.h"
 #include "server/source/slurm/operation.h"
+#include "server/source/slurm/values.h"
 
 #define MEASURE(name) FACTS__MEASURE__##name
 #define PER(name) FACTS__PER__##name
@@ -41,10 +41,7 @@ static void add_uses(struct reader *reader, Facts__Limit *limit, uint32_t tres)
 {
     struct xlist *list = limit->per == PER(USER) ? reader->qos_usage->user_limit_list
                                                  : reader->qos_usage->acct_limit_list;
-    if (!list)
-        return;
-    struct listIterator *each = slurm_list_iterator_create(list);
-    for (const slurmdb_used_limits_t *used; (used = slurm_list_next(each));) {
+    FOR_EACH_IN_LIST (slurmdb_used_limits_t, used, list) {
         uint64_t count = use_of(used, limit->measure, tres);
         if (!count)
             continue;
@@ -54,7 +51,6 @@ static void add_uses(struct reader *reader, Facts__Limit *limit, uint32_t tres)
         use->account = work_text(reader->work, used->acct);
         use->used = count;
     }
-    slurm_list_iterator_destroy(each);
 }
 
 static Facts__Limit *add_limit(struct reader *reader, char *name, Facts__Measure measure,
@@ -97,36 +93,73 @@ static void add_tres(struct reader *reader, const struct tres_limit *source)
     }
 }
 
+static void add_tres_limits(struct reader *reader, const struct tres_limit *limits, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        add_tres(reader, &limits[i]);
+}
+
+/* The limits on all jobs together, which a QOS and an association keep under the same names. */
+struct group_limits {
+    uint32_t jobs, jobs_used, wall_minutes;
+    double wall_seconds_used;
+    const uint64_t *tres, *tres_used, *run_minutes, *run_seconds_used, *minutes;
+    const long double *seconds_used;
+};
+
+#define GROUP_LIMITS(record, running)                                                              \
+    (&(struct group_limits){(record)->grp_jobs, running, (record)->grp_wall,                       \
+                            (record)->usage->grp_used_wall, (record)->grp_tres_ctld,               \
+                            (record)->usage->grp_used_tres, (record)->grp_tres_run_mins_ctld,      \
+                            (record)->usage->grp_used_tres_run_secs, (record)->grp_tres_mins_ctld, \
+                            (record)->usage->usage_tres_raw})
+
+static void add_group_limits(struct reader *reader, const struct group_limits *group)
+{
+    const struct tres_limit limits[] = {
+        {"GrpTRES", MEASURE(TRES), PER(GROUP), group->tres, group->tres_used},
+        {"GrpTRESRunMins", MEASURE(TRES_MINUTES), PER(GROUP), group->run_minutes,
+         group->run_seconds_used},
+        {"GrpTRESMins", MEASURE(TRES_MINUTES), PER(GROUP), group->minutes, NULL,
+         group->seconds_used},
+    };
+    add_count(reader, "GrpJobs", MEASURE(JOBS), PER(GROUP), group->jobs, group->jobs_used);
+    add_count(reader, "GrpWall", MEASURE(WALL_MINUTES), PER(GROUP), group->wall_minutes,
+              (uint64_t)(group->wall_seconds_used / 60));
+    add_tres_limits(reader, limits, G_N_ELEMENTS(limits));
+}
+
+static void add_job_limits(struct reader *reader, uint32_t wall_minutes, const uint64_t *tres,
+                           const uint64_t *tres_per_node, const uint64_t *tres_minutes)
+{
+    const struct tres_limit limits[] = {
+        {"MaxTRESPerJob", MEASURE(TRES), PER(JOB), tres},
+        {"MaxTRESPerNode", MEASURE(TRES_PER_NODE), PER(JOB), tres_per_node},
+        {"MaxTRESMinsPerJob", MEASURE(TRES_MINUTES), PER(JOB), tres_minutes},
+    };
+    add_count(reader, "MaxWall", MEASURE(WALL_MINUTES), PER(JOB), wall_minutes, 0);
+    add_tres_limits(reader, limits, G_N_ELEMENTS(limits));
+}
+
 static void describe_qos(struct reader *reader, const slurmdb_qos_rec_t *record, Facts__Qos *qos)
 {
-    const slurmdb_qos_usage_t *usage = reader->qos_usage = record->usage;
     const struct tres_limit limits[] = {
-        {"GrpTRES", MEASURE(TRES), PER(GROUP), record->grp_tres_ctld, usage->grp_used_tres, NULL},
-        {"GrpTRESRunMins", MEASURE(TRES_MINUTES), PER(GROUP), record->grp_tres_run_mins_ctld,
-         usage->grp_used_tres_run_secs, NULL},
-        {"GrpTRESMins", MEASURE(TRES_MINUTES), PER(GROUP), record->grp_tres_mins_ctld, NULL,
-         usage->usage_tres_raw},
-        {"MaxTRESPerUser", MEASURE(TRES), PER(USER), record->max_tres_pu_ctld, NULL, NULL},
-        {"MaxTRESPerAccount", MEASURE(TRES), PER(ACCOUNT), record->max_tres_pa_ctld, NULL, NULL},
+        {"MaxTRESPerUser", MEASURE(TRES), PER(USER), record->max_tres_pu_ctld},
+        {"MaxTRESPerAccount", MEASURE(TRES), PER(ACCOUNT), record->max_tres_pa_ctld},
         {"MaxTRESRunMinsPerUser", MEASURE(TRES_MINUTES), PER(USER),
-         record->max_tres_run_mins_pu_ctld, NULL, NULL},
+         record->max_tres_run_mins_pu_ctld},
         {"MaxTRESRunMinsPerAccount", MEASURE(TRES_MINUTES), PER(ACCOUNT),
-         record->max_tres_run_mins_pa_ctld, NULL, NULL},
-        {"MaxTRESPerJob", MEASURE(TRES), PER(JOB), record->max_tres_pj_ctld, NULL, NULL},
-        {"MaxTRESPerNode", MEASURE(TRES_PER_NODE), PER(JOB), record->max_tres_pn_ctld, NULL, NULL},
-        {"MaxTRESMinsPerJob", MEASURE(TRES_MINUTES), PER(JOB), record->max_tres_mins_pj_ctld, NULL,
-         NULL},
-        {"MinTRESPerJob", MEASURE(TRES_AT_LEAST), PER(JOB), record->min_tres_pj_ctld, NULL, NULL},
+         record->max_tres_run_mins_pa_ctld},
+        {"MinTRESPerJob", MEASURE(TRES_AT_LEAST), PER(JOB), record->min_tres_pj_ctld},
     };
+    reader->qos_usage = record->usage;
     reader->n_limits = 0;
-    add_count(reader, "GrpJobs", MEASURE(JOBS), PER(GROUP), record->grp_jobs, usage->grp_used_jobs);
+    add_group_limits(reader, GROUP_LIMITS(record, record->usage->grp_used_jobs));
     add_count(reader, "MaxJobsPerUser", MEASURE(JOBS), PER(USER), record->max_jobs_pu, 0);
     add_count(reader, "MaxJobsPerAccount", MEASURE(JOBS), PER(ACCOUNT), record->max_jobs_pa, 0);
-    add_count(reader, "MaxWall", MEASURE(WALL_MINUTES), PER(JOB), record->max_wall_pj, 0);
-    add_count(reader, "GrpWall", MEASURE(WALL_MINUTES), PER(GROUP), record->grp_wall,
-              (uint64_t)(usage->grp_used_wall / 60));
-    for (size_t i = 0; i < G_N_ELEMENTS(limits); i++)
-        add_tres(reader, &limits[i]);
+    add_tres_limits(reader, limits, G_N_ELEMENTS(limits));
+    add_job_limits(reader, record->max_wall_pj, record->max_tres_pj_ctld, record->max_tres_pn_ctld,
+                   record->max_tres_mins_pj_ctld);
     qos->name = work_text(reader->work, record->name);
     qos->overrides_partition_qos = (record->flags & QOS_FLAG_OVER_PART_QOS) != 0;
     qos->limits = reader->limits;
@@ -136,30 +169,15 @@ static void describe_qos(struct reader *reader, const slurmdb_qos_rec_t *record,
 static void describe_association(struct reader *reader, const slurmdb_assoc_rec_t *record,
                                  Facts__Association *association)
 {
-    const slurmdb_assoc_usage_t *usage = record->usage;
-    const struct tres_limit limits[] = {
-        {"GrpTRES", MEASURE(TRES), PER(GROUP), record->grp_tres_ctld, usage->grp_used_tres, NULL},
-        {"GrpTRESRunMins", MEASURE(TRES_MINUTES), PER(GROUP), record->grp_tres_run_mins_ctld,
-         usage->grp_used_tres_run_secs, NULL},
-        {"GrpTRESMins", MEASURE(TRES_MINUTES), PER(GROUP), record->grp_tres_mins_ctld, NULL,
-         usage->usage_tres_raw},
-        {"MaxTRESPerJob", MEASURE(TRES), PER(JOB), record->max_tres_ctld, NULL, NULL},
-        {"MaxTRESPerNode", MEASURE(TRES_PER_NODE), PER(JOB), record->max_tres_pn_ctld, NULL, NULL},
-        {"MaxTRESMinsPerJob", MEASURE(TRES_MINUTES), PER(JOB), record->max_tres_mins_ctld, NULL,
-         NULL},
-    };
+    uint32_t running = record->usage->used_jobs;
     reader->n_limits = 0;
-    add_count(reader, "GrpJobs", MEASURE(JOBS), PER(GROUP), record->grp_jobs, usage->used_jobs);
-    add_count(reader, "GrpWall", MEASURE(WALL_MINUTES), PER(GROUP), record->grp_wall,
-              (uint64_t)(usage->grp_used_wall / 60));
+    add_group_limits(reader, GROUP_LIMITS(record, running));
     /* An account's Max limits bind only as the defaults that its users have inherited. */
     if (record->user) {
-        add_count(reader, "MaxJobs", MEASURE(JOBS), PER(GROUP), record->max_jobs, usage->used_jobs);
-        add_count(reader, "MaxWall", MEASURE(WALL_MINUTES), PER(JOB), record->max_wall_pj, 0);
+        add_count(reader, "MaxJobs", MEASURE(JOBS), PER(GROUP), record->max_jobs, running);
+        add_job_limits(reader, record->max_wall_pj, record->max_tres_ctld, record->max_tres_pn_ctld,
+                       record->max_tres_mins_ctld);
     }
-    for (size_t i = 0; i < G_N_ELEMENTS(limits); i++)
-        if (record->user || limits[i].per == PER(GROUP))
-            add_tres(reader, &limits[i]);
     association->id = record->id;
     association->parent_id = record->parent_id;
     association->account = work_text(reader->work, record->acct);
@@ -171,20 +189,17 @@ static void describe_association(struct reader *reader, const slurmdb_assoc_rec_
 
 static void read_qos(struct reader *reader, Facts__Limits *limits)
 {
-    struct listIterator *each = slurm_list_iterator_create(reader->info->qos_list);
-    for (const slurmdb_qos_rec_t *record; (record = slurm_list_next(each));) {
+    FOR_EACH_IN_LIST (slurmdb_qos_rec_t, record, reader->info->qos_list) {
         if (!record->usage)
             continue;
         Facts__Qos *qos = pool_message(reader->pool, &facts__qos__descriptor);
         describe_qos(reader, record, POOL_APPEND(reader->pool, limits, qos, qos));
     }
-    slurm_list_iterator_destroy(each);
 }
 
 static void read_associations(struct reader *reader, Facts__Limits *limits)
 {
-    struct listIterator *each = slurm_list_iterator_create(reader->info->assoc_list);
-    for (const slurmdb_assoc_rec_t *record; (record = slurm_list_next(each));) {
+    FOR_EACH_IN_LIST (slurmdb_assoc_rec_t, record, reader->info->assoc_list) {
         if (!record->usage)
             continue;
         Facts__Association *association =
@@ -192,7 +207,6 @@ static void read_associations(struct reader *reader, Facts__Limits *limits)
         POOL_APPEND(reader->pool, limits, associations, association);
         describe_association(reader, record, association);
     }
-    slurm_list_iterator_destroy(each);
 }
 
 static int read_limits(struct work *work)
@@ -208,10 +222,8 @@ static int read_limits(struct work *work)
     g_autoptr(GPtrArray) pool = pool_new();
     struct reader reader = {.work = work, .pool = pool, .info = info};
     Facts__Limits limits = FACTS__LIMITS__INIT;
-    if (info->qos_list)
-        read_qos(&reader, &limits);
-    if (info->assoc_list)
-        read_associations(&reader, &limits);
+    read_qos(&reader, &limits);
+    read_associations(&reader, &limits);
     work->records += limits.n_qos + limits.n_associations;
     work_reply(work, &limits.base);
     slurm_free_assoc_mgr_info_msg(info);

@@ -154,6 +154,7 @@ static inline char *job_exclusive(const slurm_job_info_t *info)
 #define ALLOCATES_SOCKETS 0x02
 #define ALLOCATES_CORES 0x04
 #define ALLOCATES_MEMORY 0x10
+#define ENFORCES_ASSOCIATIONS 0x01
 #define ENFORCES_LIMITS 0x02
 
 static inline void node_allocation(const node_info_t *node, uint16_t *cpus, uint64_t *memory_mb)

@@ -1,6 +1,6 @@
 /* The worker's side of ConfigService. */
-#include "server/source/slurm/compat.h"
 #include "server/source/slurm/operation.h"
+#include "server/source/slurm/values.h"
 #include "slurmstatus/v1/config.pb-c.h"
 
 #include <stdio.h>
@@ -70,18 +70,16 @@ static int list_clusters(struct work *work)
         return slurm_failure(SLURM_ERROR);
 
     g_autofree char **names = g_new(char *, slurm_list_count(clusters));
-    struct listIterator *each = slurm_list_iterator_create(clusters);
-    for (const slurmdb_cluster_rec_t *cluster; (cluster = slurm_list_next(each));)
+    FOR_EACH_IN_LIST (slurmdb_cluster_rec_t, cluster, clusters)
         names[reply.n_names++] = work_text(work, cluster->name);
     reply.names = names;
     work_reply(work, &reply.base);
-    slurm_list_iterator_destroy(each);
     slurm_list_destroy(clusters);
     return 0;
 }
 
-static const struct operation config_text = {"config-text", print_config};
+static const struct operation config_text = {"config_text", print_config};
 REGISTER_OPERATION(config_text)
 
-static const struct operation cluster_names = {"cluster-names", list_clusters};
+static const struct operation cluster_names = {"cluster_names", list_clusters};
 REGISTER_OPERATION(cluster_names)

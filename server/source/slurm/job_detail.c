@@ -1,6 +1,6 @@
 #include "server/source/slurm/job_detail.h"
 
-#include "server/source/slurm/compat.h"
+#include "server/source/slurm/values.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -36,16 +36,6 @@ static void set_text(struct work *work, PB(Job) *job, char **field, const char *
     *field = work_text(work, text);
     if (!*text || (*field != text && strcmp(*field, text) != 0))
         keep_original(job, field, text);
-}
-
-static uint32_t count16(uint16_t value)
-{
-    return value >= NO_VAL16 ? 0 : value;
-}
-
-static uint32_t count32(uint32_t value)
-{
-    return value >= NO_VAL ? 0 : value;
 }
 
 static void fill_text(struct work *work, PB(Job) *job, const slurm_job_info_t *info)

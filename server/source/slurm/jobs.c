@@ -1,6 +1,7 @@
 /* Operations that load jobs from the controller. Each family in a reply comes from one call. */
 #include "server/source/slurm/job_detail.h"
 #include "server/source/slurm/records.h"
+#include "server/source/slurm/values.h"
 
 #define SHOWN (SHOW_ALL | SHOW_LOCAL)
 
@@ -48,7 +49,7 @@ static void write_job(struct work *work, const struct place *place, const void *
     /* Until they have happened, these two are forecasts that move with the clock. */
     job.start_time = job.state == PB_ENUM(JOB_STATE, PENDING) ? 0 : info->start_time;
     job.end_time = job_state_ended(job.state) ? info->end_time : 0;
-    job.time_limit_minutes = info->time_limit < NO_VAL ? info->time_limit : 0;
+    job.time_limit_minutes = count32(info->time_limit);
     job.priority = info->priority;
     job.mcs_label = work_text(work, info->mcs_label);
     job_detail_fill(work, &job, info, reply->last_update);

@@ -1,11 +1,10 @@
 #include "server/source/slurm/records.h"
 
+#include "cache/order.h"
 #include "cache/pack.h"
-
-#include <sys/wait.h>
+#include "server/source/slurm/values.h"
 
 #define PIECE_SIZE (128 << 10)
-#define OUT_OF_MEMORY_STATUS 253
 
 /* clang-format off */
 #define FLAG(name) {JOB_##name, #name},
@@ -60,16 +59,6 @@ struct place place_of(const void *record, uint32_t job_id, uint32_t array_job_id
         return (struct place){het_job_id, het_job_offset, job_id, PB_ENUM(JOB_KIND, HET_COMPONENT),
                               record};
     return (struct place){job_id, 0, job_id, PB_ENUM(JOB_KIND, SINGLE), record};
-}
-
-static void split_status(uint32_t status, uint32_t *exit_code, uint32_t *signal)
-{
-    if (status == NO_VAL || (status & 0xff) == OUT_OF_MEMORY_STATUS)
-        return;
-    if (WIFSIGNALED(status))
-        *signal = WTERMSIG(status);
-    else
-        *exit_code = WEXITSTATUS(status);
 }
 
 static void write_id(char *id, const struct place *place)
@@ -133,9 +122,7 @@ static int by_place(const void *first, const void *second)
 {
     const struct place *a = first;
     const struct place *b = second;
-    if (a->family != b->family)
-        return a->family < b->family ? -1 : 1;
-    return (a->part > b->part) - (a->part < b->part);
+    return a->family != b->family ? ORDER(a->family, b->family) : ORDER(a->part, b->part);
 }
 
 void families_write(struct work *work, GArray *places, const struct family_writer *writer)
