@@ -46,6 +46,14 @@ bool task_run_next(const char **at, const char *end, struct task_run *run)
     return true;
 }
 
+bool task_runs_contain(const char *at, const char *end, uint32_t task)
+{
+    for (struct task_run run; task_run_next(&at, end, &run);)
+        if (task >= run.first && task <= run.last && (task - run.first) % run.step == 0)
+            return true;
+    return false;
+}
+
 static const char *parse_tasks(const char **at, struct job_ref *ref)
 {
     const char *end = *at + strcspn(*at, "%]");

@@ -37,4 +37,7 @@ struct task_run {
 /* Reads one `1`, `1-9` or `1-9:2` and its comma, advancing `*at`. False at `end` or bad input. */
 bool task_run_next(const char **at, const char *end, struct task_run *run);
 
+/* Whether the list of runs from `at` to `end` has `task`. */
+bool task_runs_contain(const char *at, const char *end, uint32_t task);
+
 #endif

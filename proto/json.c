@@ -4,47 +4,14 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <strings.h>
 
 static const char hex[] = "0123456789abcdef";
-static const struct json_fields default_fields = {{(UINT64_C(1) << 40) - 1}};
+static const struct pbjson_fields default_fields = {{(UINT64_C(1) << 40) - 1}};
 
-static void grow(struct json *out, size_t more)
-{
-    out->capacity = (out->size + more) * 2 + 1024;
-    char *data = realloc(out->data, out->capacity);
-    if (!data)
-        abort();
-    out->data = data;
-}
-
-static inline char *reserve(struct json *out, size_t more)
-{
-    if (!out->data || out->capacity - out->size < more)
-        grow(out, more);
-    return out->data + out->size;
-}
-
-static inline void put(struct json *out, const char *text, size_t size)
-{
-    memcpy(reserve(out, size), text, size);
-    out->size += size;
-}
-
-static inline void put_char(struct json *out, char c)
-{
-    put(out, &c, 1);
-}
-
-void json_raw(struct json *out, const char *text)
-{
-    put(out, text, strlen(text));
-}
-
-void json_string(struct json *out, const char *text)
+void pbjson_string(struct strbuf *out, const char *text)
 {
     const unsigned char *from = (const unsigned char *)(text ? text : "");
-    char *to = reserve(out, strlen((const char *)from) * 6 + 2);
+    char *to = strbuf_reserve(out, strlen((const char *)from) * 6 + 2);
     *to++ = '"';
     for (; *from; from++) {
         /* U+0080 to U+009F are controls too: some terminals obey them. */
@@ -64,77 +31,39 @@ void json_string(struct json *out, const char *text)
     out->size = (size_t)(to - out->data);
 }
 
-static void put_unsigned(struct json *out, uint64_t value)
-{
-    char digits[20];
-    size_t first = sizeof digits;
-    do
-        digits[--first] = (char)('0' + value % 10);
-    while (value /= 10);
-    put(out, digits + first, sizeof digits - first);
-}
-
-void json_integer(struct json *out, int64_t value)
-{
-    if (value < 0)
-        put_char(out, '-');
-    put_unsigned(out, value < 0 ? -(uint64_t)value : (uint64_t)value);
-}
-
-static void put_real(struct json *out, double value, int digits)
+static void put_real(struct strbuf *out, double value, int digits)
 {
     if (isfinite(value))
-        out->size += (size_t)snprintf(reserve(out, 32), 32, "%.*g", digits, value);
+        out->size += (size_t)snprintf(strbuf_reserve(out, 32), 32, "%.*g", digits, value);
     else
-        json_raw(out, "null");
+        strbuf_add(out, "null");
 }
 
-static void put_bytes(struct json *out, const ProtobufCBinaryData *bytes)
+static void put_bytes(struct strbuf *out, const ProtobufCBinaryData *bytes)
 {
-    put_char(out, '"');
+    strbuf_add_char(out, '"');
     for (size_t i = 0; i < bytes->len; i++) {
-        put_char(out, hex[bytes->data[i] >> 4]);
-        put_char(out, hex[bytes->data[i] & 15]);
+        strbuf_add_char(out, hex[bytes->data[i] >> 4]);
+        strbuf_add_char(out, hex[bytes->data[i] & 15]);
     }
-    put_char(out, '"');
+    strbuf_add_char(out, '"');
 }
 
-/* buf's rules make an enum's first value PREFIX_UNSPECIFIED. */
-static size_t prefix_length(const ProtobufCEnumDescriptor *type)
-{
-    const char *last = strrchr(type->values[0].name, '_');
-    return last ? (size_t)(last + 1 - type->values[0].name) : 0;
-}
-
-const char *json_enum_name(const ProtobufCEnumDescriptor *type, int value)
-{
-    const ProtobufCEnumValue *found = protobuf_c_enum_descriptor_get_value(type, value);
-    return found && value ? found->name + prefix_length(type) : "UNKNOWN";
-}
-
-int json_enum_value(const ProtobufCEnumDescriptor *type, const char *name)
-{
-    for (unsigned i = 1; i < type->n_values; i++)
-        if (strcasecmp(type->values[i].name + prefix_length(type), name) == 0)
-            return type->values[i].value;
-    return -1;
-}
-
-static void choose(struct json_fields *fields, uint32_t number)
+static void choose(struct pbjson_fields *fields, uint32_t number)
 {
     if (number / 64 < sizeof fields->chosen / sizeof *fields->chosen)
         fields->chosen[number / 64] |= UINT64_C(1) << number % 64;
 }
 
-static bool is_chosen(const struct json_fields *fields, uint32_t number)
+static bool is_chosen(const struct pbjson_fields *fields, uint32_t number)
 {
     return number / 64 < sizeof fields->chosen / sizeof *fields->chosen &&
            fields->chosen[number / 64] >> number % 64 & 1;
 }
 
-const char *json_fields_choose(struct json_fields *fields, char *const *names, size_t count)
+const char *pbjson_fields_choose(struct pbjson_fields *fields, char *const *names, size_t count)
 {
-    const struct json_fields id_state_final = {{1 << 1 | 1 << 2 | 1 << 3}};
+    const struct pbjson_fields id_state_final = {{1 << 1 | 1 << 2 | 1 << 3}};
     *fields = count ? id_state_final : default_fields;
     for (size_t i = 0; i < count; i++) {
         const ProtobufCFieldDescriptor *field =
@@ -150,27 +79,27 @@ const char *json_fields_choose(struct json_fields *fields, char *const *names, s
 }
 
 /* Writes the value at `at`, and returns its size in memory. */
-static size_t put_value(struct json *out, const ProtobufCFieldDescriptor *field, const void *at,
-                        const struct json_fields *fields)
+static size_t put_value(struct strbuf *out, const ProtobufCFieldDescriptor *field, const void *at,
+                        const struct pbjson_fields *fields)
 {
     switch (field->type) {
     case PROTOBUF_C_TYPE_INT32:
     case PROTOBUF_C_TYPE_SINT32:
     case PROTOBUF_C_TYPE_SFIXED32:
-        json_integer(out, *(const int32_t *)at);
+        strbuf_add_integer(out, *(const int32_t *)at);
         return sizeof(int32_t);
     case PROTOBUF_C_TYPE_UINT32:
     case PROTOBUF_C_TYPE_FIXED32:
-        put_unsigned(out, *(const uint32_t *)at);
+        strbuf_add_unsigned(out, *(const uint32_t *)at);
         return sizeof(uint32_t);
     case PROTOBUF_C_TYPE_INT64:
     case PROTOBUF_C_TYPE_SINT64:
     case PROTOBUF_C_TYPE_SFIXED64:
-        json_integer(out, *(const int64_t *)at);
+        strbuf_add_integer(out, *(const int64_t *)at);
         return sizeof(int64_t);
     case PROTOBUF_C_TYPE_UINT64:
     case PROTOBUF_C_TYPE_FIXED64:
-        put_unsigned(out, *(const uint64_t *)at);
+        strbuf_add_unsigned(out, *(const uint64_t *)at);
         return sizeof(uint64_t);
     case PROTOBUF_C_TYPE_FLOAT:
         put_real(out, *(const float *)at, 7);
@@ -179,26 +108,26 @@ static size_t put_value(struct json *out, const ProtobufCFieldDescriptor *field,
         put_real(out, *(const double *)at, 15);
         return sizeof(double);
     case PROTOBUF_C_TYPE_BOOL:
-        json_raw(out, *(const protobuf_c_boolean *)at ? "true" : "false");
+        strbuf_add(out, *(const protobuf_c_boolean *)at ? "true" : "false");
         return sizeof(protobuf_c_boolean);
     case PROTOBUF_C_TYPE_ENUM:
-        json_string(out, json_enum_name(field->descriptor, *(const int *)at));
+        pbjson_string(out, pb_enum_name(field->descriptor, *(const int *)at));
         return sizeof(int);
     case PROTOBUF_C_TYPE_STRING:
-        json_string(out, *(char *const *)at);
+        pbjson_string(out, *(char *const *)at);
         return sizeof(char *);
     case PROTOBUF_C_TYPE_BYTES:
         put_bytes(out, at);
         return sizeof(ProtobufCBinaryData);
     case PROTOBUF_C_TYPE_MESSAGE:
-        json_message(out, *(void *const *)at, fields);
+        pbjson_message(out, *(void *const *)at, fields);
         return sizeof(void *);
     }
     abort();
 }
 
-static void put_field(struct json *out, const char *message, const ProtobufCFieldDescriptor *field,
-                      const struct json_fields *fields)
+static void put_field(struct strbuf *out, const char *message,
+                      const ProtobufCFieldDescriptor *field, const struct pbjson_fields *fields)
 {
     if (field->label != PROTOBUF_C_LABEL_REPEATED) {
         put_value(out, field, message + field->offset, fields);
@@ -206,16 +135,16 @@ static void put_field(struct json *out, const char *message, const ProtobufCFiel
     }
     size_t count = *(const size_t *)(message + field->quantifier_offset);
     const char *item = *(char *const *)(message + field->offset);
-    put_char(out, '[');
+    strbuf_add_char(out, '[');
     for (size_t i = 0; i < count; i++) {
         if (i)
-            put_char(out, ',');
+            strbuf_add_char(out, ',');
         item += put_value(out, field, item, fields);
     }
-    put_char(out, ']');
+    strbuf_add_char(out, ']');
 }
 
-void json_field(struct json *out, const void *message, const ProtobufCFieldDescriptor *field)
+void pbjson_field(struct strbuf *out, const void *message, const ProtobufCFieldDescriptor *field)
 {
     put_field(out, message, field, NULL);
 }
@@ -228,35 +157,35 @@ static bool is_set(const char *message, const ProtobufCFieldDescriptor *field)
            *(void *const *)(message + field->offset);
 }
 
-static void put_result(struct json *out, const PB(JobResult) *result,
-                       const struct json_fields *fields)
+static void put_result(struct strbuf *out, const PB(JobResult) *result,
+                       const struct pbjson_fields *fields)
 {
     if (result->job) {
-        json_members(out, result->job, fields);
+        pbjson_members(out, result->job, fields);
     } else {
-        json_raw(out, "\"id\":");
-        json_string(out, result->key);
-        json_raw(out, ",\"state\":\"UNKNOWN\",\"final\":false");
+        strbuf_add(out, "\"id\":");
+        pbjson_string(out, result->key);
+        strbuf_add(out, ",\"state\":\"UNKNOWN\",\"final\":false");
     }
-    json_raw(out, ",\"key\":");
-    json_string(out, result->key);
-    json_raw(out, ",\"outcome\":");
-    json_string(out, json_enum_name(&PB_FN(outcome__descriptor), result->outcome));
+    strbuf_add(out, ",\"key\":");
+    pbjson_string(out, result->key);
+    strbuf_add(out, ",\"outcome\":");
+    pbjson_string(out, pb_enum_name(&PB_FN(outcome__descriptor), result->outcome));
     if (result->message && *result->message) {
-        json_raw(out, ",\"message\":");
-        json_string(out, result->message);
+        strbuf_add(out, ",\"message\":");
+        pbjson_string(out, result->message);
     }
     if (result->matched)
-        json_raw(out, ",\"matched\":true");
+        strbuf_add(out, ",\"matched\":true");
     for (size_t i = 0; i < result->n_parts; i++) {
-        json_raw(out, i ? "," : ",\"parts\":[");
-        json_message(out, result->parts[i], fields);
+        strbuf_add(out, i ? "," : ",\"parts\":[");
+        pbjson_message(out, result->parts[i], fields);
     }
     if (result->n_parts)
-        put_char(out, ']');
+        strbuf_add_char(out, ']');
 }
 
-void json_members(struct json *out, const void *message, const struct json_fields *fields)
+void pbjson_members(struct strbuf *out, const void *message, const struct pbjson_fields *fields)
 {
     const ProtobufCMessageDescriptor *type = ((const ProtobufCMessage *)message)->descriptor;
     if (type == &PB_FN(job_result__descriptor)) {
@@ -270,21 +199,21 @@ void json_members(struct json *out, const void *message, const struct json_field
         if ((is_job && !is_chosen(fields ? fields : &default_fields, field->id)) ||
             !is_set(message, field))
             continue;
-        put(out, &",\""[first], 2 - first);
-        json_raw(out, field->name);
-        put(out, "\":", 2);
+        strbuf_add_bytes(out, &",\""[first], 2 - first);
+        strbuf_add(out, field->name);
+        strbuf_add_bytes(out, "\":", 2);
         put_field(out, message, field, fields);
         first = false;
     }
 }
 
-void json_message(struct json *out, const void *message, const struct json_fields *fields)
+void pbjson_message(struct strbuf *out, const void *message, const struct pbjson_fields *fields)
 {
     if (!message) {
-        json_raw(out, "null");
+        strbuf_add(out, "null");
         return;
     }
-    put_char(out, '{');
-    json_members(out, message, fields);
-    put_char(out, '}');
+    strbuf_add_char(out, '{');
+    pbjson_members(out, message, fields);
+    strbuf_add_char(out, '}');
 }

@@ -12,42 +12,29 @@
 #include <stdint.h>
 
 #include "proto/pb.h"
+#include "proto/strbuf.h"
 #include "slurmstatus/v1/jobs.pb-c.h"
 
-/* Output, not NUL-terminated. Start with {0}, set `size` to 0 to reuse it, and free() `data`.
- * Running out of memory aborts. */
-struct json {
-    char *data;
-    size_t size, capacity;
-};
-
 /* Which fields of a Job to write, one bit for each field number. NULL stands for the default. */
-struct json_fields {
+struct pbjson_fields {
     uint64_t chosen[8];
 };
 
 /* Reads `names` as GetJobsRequest.fields. Returns NULL, or the first name that Job lacks. */
-const char *json_fields_choose(struct json_fields *fields, char *const *names, size_t count);
+const char *pbjson_fields_choose(struct pbjson_fields *fields, char *const *names, size_t count);
 
 /* Appends a message as an object. `fields` applies to every Job in it. A JobResult is flat: `key`,
  * `outcome`, `message` and `matched` if set, its job's members, and `parts` if any. Without a job
  * it has `id` (the key), `state` (UNKNOWN) and `final` (false). */
-void json_message(struct json *out, const void *message, const struct json_fields *fields);
+void pbjson_message(struct strbuf *out, const void *message, const struct pbjson_fields *fields);
 
 /* The same without the braces, for a caller that adds members. */
-void json_members(struct json *out, const void *message, const struct json_fields *fields);
+void pbjson_members(struct strbuf *out, const void *message, const struct pbjson_fields *fields);
 
 /* Appends the value of one field of `message`. */
-void json_field(struct json *out, const void *message, const ProtobufCFieldDescriptor *field);
+void pbjson_field(struct strbuf *out, const void *message, const ProtobufCFieldDescriptor *field);
 
-void json_raw(struct json *out, const char *text);
-void json_string(struct json *out, const char *text);
-void json_integer(struct json *out, int64_t value);
-
-/* The name of an enum's value, as it is written: "PENDING". Static. */
-const char *json_enum_name(const ProtobufCEnumDescriptor *type, int value);
-
-/* The value with that name, in any case, or -1. */
-int json_enum_value(const ProtobufCEnumDescriptor *type, const char *name);
+/* Appends `text` in quotes. NULL counts as empty. */
+void pbjson_string(struct strbuf *out, const char *text);
 
 #endif

@@ -10,4 +10,11 @@
 #define PB_ENUM(type, value)                                                                       \
     SLURMSTATUS__V1__##type##__##type##_##value /* PB_ENUM(OUTCOME, LOST) */
 
+/* The name of an enum's value without the type's prefix, such as "PENDING". It is "UNKNOWN" for
+ * UNSPECIFIED, and for a value that only a newer peer knows. Static. */
+const char *pb_enum_name(const ProtobufCEnumDescriptor *type, int value);
+
+/* The value with that name, in any case, or -1. */
+int pb_enum_value(const ProtobufCEnumDescriptor *type, const char *name);
+
 #endif

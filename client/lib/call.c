@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <time.h>
 
 #include <grpc/byte_buffer.h>
 #include <grpc/byte_buffer_reader.h>
@@ -23,6 +24,13 @@ struct ss_stream {
     grpc_status_code status;
     grpc_slice details;
 };
+
+int64_t ss_now(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (int64_t)now.tv_sec * 1000 + now.tv_nsec / 1000000;
+}
 
 static gpr_timespec grpc_time(int64_t deadline)
 {
@@ -95,9 +103,9 @@ static void start_reading(struct ss_stream *stream)
     start_batch(stream, &read, 1, &stream->reading);
 }
 
-static struct ss_stream *start(struct ss_route *route, const char *method, const void *request,
-                               const ProtobufCMessageDescriptor *reply, int64_t deadline,
-                               struct slurmstatus_error *error)
+struct ss_stream *ss_stream_start(struct ss_route *route, const char *method, const void *request,
+                                  const ProtobufCMessageDescriptor *reply, int64_t deadline,
+                                  struct slurmstatus_error *error)
 {
     struct ss_stream *stream = calloc(1, sizeof *stream);
     if (!stream) {
@@ -249,7 +257,7 @@ void *ss_call_once(struct ss_route *route, const char *method, const void *reque
                    const ProtobufCMessageDescriptor *reply, int64_t deadline, char **certificate,
                    struct slurmstatus_error *error)
 {
-    struct ss_stream *stream = start(route, method, request, reply, deadline, error);
+    struct ss_stream *stream = ss_stream_start(route, method, request, reply, deadline, error);
     if (!stream)
         return NULL;
     await(stream, &stream->reading, SS_NEVER);
@@ -265,73 +273,4 @@ void *ss_call_once(struct ss_route *route, const char *method, const void *reque
         *certificate = server_certificate(stream->call);
     ss_stream_close(stream);
     return message;
-}
-
-static int prepare(struct ss_route *route, int64_t deadline, struct slurmstatus_error *error)
-{
-    if (!route->channel && ss_connect(route, error) < 0)
-        return -1;
-    if (ss_uses_login(route) && !route->login_token)
-        return ss_login(route, deadline, error);
-    return 0;
-}
-
-/* Of several failures, the first is the one to show, unless it was only that nothing listens. */
-static void note_failure(struct slurmstatus_error *shown, const struct slurmstatus_error *failure)
-{
-    bool says_more =
-        failure->code != SLURMSTATUS_UNREACHABLE ||
-        (strstr(failure->message, "served by uid") && shown->code == SLURMSTATUS_UNREACHABLE);
-    if (shown->code == SLURMSTATUS_OK || says_more)
-        *shown = *failure;
-}
-
-void *ss_call(struct ss_route *route, const char *method, const void *request,
-              const ProtobufCMessageDescriptor *reply, int64_t deadline,
-              struct slurmstatus_error *error)
-{
-    struct slurmstatus_error failure;
-    error->code = SLURMSTATUS_OK;
-    for (size_t untried = route->address_count; untried;) {
-        bool is_reused = route->channel;
-        if (prepare(route, deadline, &failure) == 0) {
-            void *message = ss_call_once(route, method, request, reply, deadline, NULL, &failure);
-            if (message)
-                return message;
-        }
-        /* A connection or a credential from an earlier call may have lapsed since. */
-        if (is_reused && (failure.code == SLURMSTATUS_UNREACHABLE ||
-                          (failure.code == SLURMSTATUS_DENIED && route->socket < 0))) {
-            ss_disconnect(route);
-            continue;
-        }
-        note_failure(error, &failure);
-        /* Another relay may be able to tell; a personal proxy would only add load. */
-        bool ask_another = failure.code == SLURMSTATUS_UNAVAILABLE && route->address_count > 1 &&
-                           !route->is_discovered;
-        if (failure.code != SLURMSTATUS_UNREACHABLE && !ask_another)
-            break;
-        ss_move_on(route);
-        untried--;
-    }
-    return NULL;
-}
-
-struct ss_stream *ss_stream_open(struct ss_route *route, const char *method, const void *request,
-                                 const ProtobufCMessageDescriptor *reply, int64_t deadline,
-                                 struct slurmstatus_error *error)
-{
-    if (!ss_is_connected(route))
-        ss_disconnect(route);
-    error->code = SLURMSTATUS_OK;
-    for (size_t untried = route->address_count; untried; untried--) {
-        struct slurmstatus_error failure;
-        if (prepare(route, deadline, &failure) == 0)
-            return start(route, method, request, reply, SS_NEVER, error);
-        note_failure(error, &failure);
-        if (failure.code != SLURMSTATUS_UNREACHABLE)
-            break;
-        ss_move_on(route);
-    }
-    return NULL;
 }

@@ -56,6 +56,10 @@ int ss_login(struct ss_route *route, int64_t deadline, struct slurmstatus_error 
 void *ss_call_once(struct ss_route *route, const char *method, const void *request,
                    const ProtobufCMessageDescriptor *reply, int64_t deadline, char **certificate,
                    struct slurmstatus_error *error);
+/* Starts a call on the open channel. `deadline` bounds all of it. */
+struct ss_stream *ss_stream_start(struct ss_route *route, const char *method, const void *request,
+                                  const ProtobufCMessageDescriptor *reply, int64_t deadline,
+                                  struct slurmstatus_error *error);
 /* Waits until some call or stream of this client makes progress. False at the deadline. */
 bool ss_poll(struct slurmstatus *client, int64_t deadline);
 
@@ -64,6 +68,9 @@ bool ss_poll(struct slurmstatus *client, int64_t deadline);
 /* Returns a message for ss_free(), or NULL. */
 void *ss_unpack(const ProtobufCMessageDescriptor *type, const uint8_t *data, size_t size);
 
+/* error.c */
+
+/* Sets `error` and returns -1. */
 int ss_out_of_memory(struct slurmstatus_error *error);
 
 #endif

@@ -1,16 +1,14 @@
 #include "client/lib/jobs.h"
 
 #include <stdlib.h>
-#include <string.h>
-#include <strings.h>
 
 #include "client/lib/batch.h"
 #include "client/lib/client.h"
-#include "proto/json.h"
+#include "proto/job_state.h"
 
 #define IDS_PER_CALL 20000
 
-static const PB(Freshness) no_freshness = PB_INIT(FRESHNESS);
+const PB(Freshness) ss_no_freshness = PB_INIT(FRESHNESS);
 
 /* How far the results of one batch have been reported. */
 struct progress {
@@ -77,13 +75,13 @@ static void report_all(struct ss_batches *batches, struct progress *all_progress
             if (batch->route && progress->reply) {
                 const PB(GetJobsResponse) *reply = progress->reply;
                 more = each(reply->results[progress->reported++],
-                            reply->freshness ? reply->freshness : &no_freshness, arg);
+                            reply->freshness ? reply->freshness : &ss_no_freshness, arg);
                 continue;
             }
             problem = batch->error;
         }
         PB(JobResult) failed = ss_failed_result(request->ids[i], &problem);
-        more = each(&failed, &no_freshness, arg);
+        more = each(&failed, &ss_no_freshness, arg);
     }
 }
 
@@ -129,7 +127,7 @@ int ss_list(struct slurmstatus *client, const PB(ListJobsRequest) *request, int6
         for (size_t i = 0; more && i < page->n_jobs; i++) {
             found.job = page->jobs[i];
             found.key = found.job->id;
-            more = each(&found, page->freshness ? page->freshness : &no_freshness, arg);
+            more = each(&found, page->freshness ? page->freshness : &ss_no_freshness, arg);
         }
         incomplete |= page->incomplete;
         next.page_token = page->next_page_token;
@@ -166,17 +164,6 @@ struct ss_tasks ss_count_tasks(const PB(Job) *job)
     return tasks;
 }
 
-static int state_named(const char *name)
-{
-    /* In the order of JobState. */
-    static const char *const codes[] = {"PD", "R",  "S",  "CD", "CA", "F",
-                                        "TO", "NF", "PR", "BF", "DL", "OOM"};
-    for (size_t i = 0; i < sizeof codes / sizeof *codes; i++)
-        if (strcasecmp(name, codes[i]) == 0)
-            return (int)i + 1;
-    return json_enum_value(&PB_FN(job_state__descriptor), name);
-}
-
 int ss_filter_states(PB(JobFilter) *filter, const char *const *names, size_t count,
                      struct slurmstatus_error *error)
 {
@@ -184,8 +171,8 @@ int ss_filter_states(PB(JobFilter) *filter, const char *const *names, size_t cou
     if (!filter->states)
         return ss_out_of_memory(error);
     for (filter->n_states = 0; filter->n_states < count; filter->n_states++) {
-        int state = state_named(names[filter->n_states]);
-        if (state < 0)
+        PB(JobState) state = job_state_parse(names[filter->n_states]);
+        if (!state)
             return ss_fail(error, SLURMSTATUS_INVALID,
                            "'%s' is not a base state: use pending, running, suspended, completed, "
                            "cancelled, failed, timeout, node_fail, preempted, boot_fail, deadline "

@@ -5,6 +5,9 @@
 #include "client/lib/rpc.h"
 #include "slurmstatus/v1/jobs.pb-c.h"
 
+/* Stands in where no proxy gave one. */
+extern const PB(Freshness) ss_no_freshness;
+
 /* Returns false to stop. `freshness` is never NULL. */
 typedef bool (*ss_result_f)(const PB(JobResult) *result, const PB(Freshness) *freshness, void *arg);
 

@@ -2,7 +2,7 @@
 #include <stdlib.h>
 
 #include "client/lib/jobs.h"
-#include "proto/json.h"
+#include "proto/job_state.h"
 
 struct receiver {
     slurmstatus_job_f job;
@@ -22,7 +22,7 @@ static struct slurmstatus_job plain_job(const PB(JobResult) *result, const PB(Fr
         .final = job->final,
         .succeeded = job->final && job->state == PB_ENUM(JOB_STATE, COMPLETED),
         .id = result->job ? job->id : result->key,
-        .state = json_enum_name(&PB_FN(job_state__descriptor), job->state),
+        .state = job_state_name(job->state),
         .reason = job->reason,
         .name = job->name,
         .user = job->user,
@@ -71,8 +71,7 @@ static bool pass_ending(const struct ss_event *event, void *arg)
 static int64_t deadline_after(int64_t timeout_ms, int64_t default_ms)
 {
     int64_t ms = timeout_ms ? timeout_ms : default_ms;
-    int64_t now = ss_now();
-    return ms == 0 || ms > SS_NEVER - now ? SS_NEVER : now + ms;
+    return ms ? ss_soon(ms, SS_NEVER) : SS_NEVER;
 }
 
 static size_t length_of(const char *const *list)

@@ -14,6 +14,13 @@
 #define SS_DEFAULT_TIMEOUT_MS 60000
 int64_t ss_now(void);
 
+/* `ms` from now, but no later than `deadline`. */
+static inline int64_t ss_soon(int64_t ms, int64_t deadline)
+{
+    int64_t now = ss_now();
+    return ms < deadline - now ? now + ms : deadline;
+}
+
 /* The way to one cluster's proxy. Its client owns it. */
 struct ss_route;
 

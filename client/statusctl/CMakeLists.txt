@@ -1,6 +1,6 @@
 file(GLOB sources CONFIGURE_DEPENDS *.c)
 add_executable(statusctl ${sources})
-target_link_libraries(statusctl PRIVATE client m)
+target_link_libraries(statusctl PRIVATE client)
 install(TARGETS statusctl COMPONENT client)
 install(FILES statusctl.bash DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-completion/completions
         RENAME statusctl COMPONENT client)

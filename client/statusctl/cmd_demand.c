@@ -1,5 +1,6 @@
 #include "client/statusctl/command.h"
 #include "client/statusctl/output.h"
+#include "client/statusctl/table.h"
 #include "slurmstatus/v1/demand.pb-c.h"
 
 #include <inttypes.h>
@@ -50,6 +51,7 @@ static void print_shapes(const PB(Demand) *demand)
             table_cell(table, "%s", shape->node_type);
         }
     }
+    putchar('\n');
     table_print(table);
 }
 
@@ -63,6 +65,7 @@ static void print_blocked(const PB(Demand) *demand)
             table_cell(table, "%s", demand->partitions[p]->blocked[i]->why);
         }
     }
+    putchar('\n');
     table_print(table);
 }
 
@@ -83,6 +86,7 @@ static void print_node_types(const PB(Demand) *demand)
         table_cell(table, "%" PRIu64, type->nodes_needed);
         table_cell(table, "%" PRIu64, type->suggested_nodes);
     }
+    putchar('\n');
     table_print(table);
 }
 
@@ -110,17 +114,12 @@ static int print_once(const PB(WatchDemandRequest) *wanted)
         print_json(demand);
     } else {
         print_totals("", demand);
-        void (*const tables[])(const PB(Demand) *) = {
-            demand->jobs_wanting_capacity ? print_shapes : NULL,
-            demand->jobs_blocked ? print_blocked : NULL,
-            demand->n_node_types ? print_node_types : NULL,
-        };
-        for (size_t i = 0; i < sizeof tables / sizeof *tables; i++) {
-            if (!tables[i])
-                continue;
-            print_line("%s", "");
-            tables[i](demand);
-        }
+        if (demand->jobs_wanting_capacity)
+            print_shapes(demand);
+        if (demand->jobs_blocked)
+            print_blocked(demand);
+        if (demand->n_node_types)
+            print_node_types(demand);
         if (demand->partial)
             print_line("Only the jobs that this proxy shows you are counted.");
     }
@@ -139,9 +138,9 @@ static bool follow(const PB(WatchDemandRequest) *request, int64_t deadline,
               : NULL;
     bool heard = false;
     while (stream) {
-        int64_t silent = ss_now() + HEARTBEAT_MS + request->interval_ms + SS_DEFAULT_TIMEOUT_MS;
+        int64_t silence_ms = HEARTBEAT_MS + request->interval_ms + SS_DEFAULT_TIMEOUT_MS;
         PB(WatchDemandResponse) *message =
-            ss_stream_next(stream, silent < deadline ? silent : deadline, error);
+            ss_stream_next(stream, ss_soon(silence_ms, deadline), error);
         if (!message)
             break;
         if (message->demand && common.json)

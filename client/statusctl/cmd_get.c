@@ -16,7 +16,7 @@ static const struct command_option options[] = {
 
 static bool show(const PB(JobResult) *result, const PB(Freshness) *freshness, void *exit_code)
 {
-    static struct json steps;
+    static struct strbuf steps;
     int code = job_exit_code(result, false);
     *(int *)exit_code = worse_exit_code(*(int *)exit_code, code);
     if (code != EXIT_FINE)
@@ -68,7 +68,7 @@ static int run(struct strings arguments)
     request.n_ids = ids.count;
     request.fields = fields.items;
     request.n_fields = fields.count;
-    request.max_age = job_max_age();
+    request.max_age = command_max_age();
     request.with_parts = with_parts;
     int exit_code = EXIT_FINE;
     struct slurmstatus_error error;

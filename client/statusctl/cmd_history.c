@@ -16,7 +16,7 @@
 #define SETTLED_SECONDS 10
 
 static struct {
-    const char *at, *from, *to, *by, *format;
+    const char *at, *from, *to, *by;
     int64_t step_ms;
     struct strings users, accounts, partitions;
     bool me, jobs, waits, csv, chart;
@@ -90,8 +90,8 @@ static int64_t latest_gap(const PB(GetHistoryResponse) *answer)
 static bool is_worth_waiting(const PB(GetHistoryResponse) *answer)
 {
     const PB(HistoryCoverage) *coverage = answer->coverage;
-    return latest_gap(answer) >= coverage->oldest_kept_time && coverage->filling &&
-           !*coverage->problem;
+    int64_t gap = latest_gap(answer);
+    return gap && gap >= coverage->oldest_kept_time && coverage->filling && !*coverage->problem;
 }
 
 /* Each call waits a while for the journal, so asking again needs hardly a pause. */
@@ -139,15 +139,8 @@ static bool covers_any(const PB(HistorySeries) *series)
     return false;
 }
 
-static void read_format(void)
+static void check_form(void)
 {
-    if (given.format) {
-        given.csv |= strcasecmp(given.format, "csv") == 0;
-        given.chart |= strcasecmp(given.format, "chart") == 0;
-        common.json |= strcasecmp(given.format, "json") == 0;
-        if (!given.csv && !given.chart && !common.json && strcasecmp(given.format, "table") != 0)
-            die(EXIT_USAGE, "--format takes table, chart, csv or json, not \"%s\"", given.format);
-    }
     if (given.csv + given.chart + common.json > 1)
         die(EXIT_USAGE, "choose one of --csv, --chart and --json");
     if (given.chart && (given.jobs || given.waits))
@@ -157,7 +150,7 @@ static void read_format(void)
 static int run(struct strings arguments __attribute__((unused)))
 {
     PB(GetHistoryRequest) request = PB_INIT(GET_HISTORY_REQUEST);
-    read_format();
+    check_form();
     choose_times(&request);
     struct history_report report = {
         .grouping = choose_grouping(&request),
@@ -212,7 +205,6 @@ static const struct command_option options[] = {
     {"waits", 0, NULL, "percentiles of how long started jobs had waited", .flag = &given.waits},
     {"chart", 0, NULL, "draw the counts as bars", .flag = &given.chart},
     {"csv", 0, NULL, "print comma-separated values", .flag = &given.csv},
-    {"format", 0, "FORM", "table, chart, csv or json", .text = &given.format},
     {0},
 };
 

@@ -28,7 +28,7 @@ static int run(struct strings arguments)
     request.filter = job_filter();
     request.fields = fields.items;
     request.n_fields = fields.count;
-    request.max_age = job_max_age();
+    request.max_age = command_max_age();
     request.allow_incomplete = allow_incomplete;
     struct slurmstatus_error error;
     int listed = ss_list(command_client(), &request, command_deadline(SS_DEFAULT_TIMEOUT_MS), show,

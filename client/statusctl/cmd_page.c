@@ -1,5 +1,4 @@
 #include "client/statusctl/token.h"
-#include "slurmstatus/v1/status.pb-c.h"
 
 static int64_t lifetime;
 
@@ -11,10 +10,7 @@ static const struct command_option options[] = {
 static int run(struct strings arguments)
 {
     (void)arguments;
-    PB(GetStatusRequest) request = PB_INIT(GET_STATUS_REQUEST);
-    const PB(GetStatusResponse) *status =
-        command_call(NULL, SS_METHOD("StatusService", "GetStatus"), &request,
-                     &PB_FN(get_status_response__descriptor));
+    const PB(GetStatusResponse) *status = command_status();
     if (!*status->page_url)
         die(EXIT_CANNOT_TELL, "this proxy serves no page: start it with --http HOST:PORT");
     return token_print(lifetime, status->page_url);

@@ -2,7 +2,7 @@
 
 #include "client/statusctl/command.h"
 #include "client/statusctl/output.h"
-#include "slurmstatus/v1/status.pb-c.h"
+#include "client/statusctl/table.h"
 
 static void print_load(const PB(GetStatusResponse) *status)
 {
@@ -47,10 +47,7 @@ static void print_callers(const PB(GetStatusResponse) *status)
 static int run(struct strings arguments)
 {
     (void)arguments;
-    PB(GetStatusRequest) request = PB_INIT(GET_STATUS_REQUEST);
-    const PB(GetStatusResponse) *status =
-        command_call(NULL, SS_METHOD("StatusService", "GetStatus"), &request,
-                     &PB_FN(get_status_response__descriptor));
+    const PB(GetStatusResponse) *status = command_status();
     if (common.json) {
         print_json(status);
         return EXIT_FINE;

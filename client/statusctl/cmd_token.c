@@ -1,15 +1,11 @@
-#include <string.h>
-
 #include "client/statusctl/output.h"
 #include "client/statusctl/token.h"
 #include "slurmstatus/v1/auth.pb-c.h"
 
 static int64_t lifetime;
-static const char *link_to;
 
 static const struct command_option options[] = {
     {"lifetime", 0, "TIME", "how long it is valid; default 1h", .duration_ms = &lifetime},
-    {"link", 0, "URL", "print a link that signs in to the page at URL", .text = &link_to},
     {0},
 };
 
@@ -21,19 +17,17 @@ int token_print(int64_t lifetime_ms, const char *page_url)
     const PB(IssueTokenResponse) *issued =
         command_call(NULL, SS_METHOD("AuthService", "IssueToken"), &request,
                      &PB_FN(issue_token_response__descriptor));
-    char *text = issued->token;
-    if (page_url &&
-        asprintf(&text, "%.*s#token=%s", (int)strcspn(page_url, "#"), page_url, issued->token) < 0)
-        must(NULL);
+    const char *text =
+        page_url ? format_text("%s#token=%s", page_url, issued->token) : issued->token;
     if (!common.json) {
         print_line("%s", text);
         return EXIT_FINE;
     }
-    struct json out = {0};
-    json_members(&out, issued, NULL);
+    struct strbuf out = {0};
+    pbjson_members(&out, issued, NULL);
     if (page_url) {
-        json_raw(&out, ",\"url\":");
-        json_string(&out, text);
+        strbuf_add(&out, ",\"url\":");
+        pbjson_string(&out, text);
     }
     printf("{%.*s}\n", (int)out.size, out.data);
     return EXIT_FINE;
@@ -42,7 +36,7 @@ int token_print(int64_t lifetime_ms, const char *page_url)
 static int run(struct strings arguments)
 {
     (void)arguments;
-    return token_print(lifetime, link_to);
+    return token_print(lifetime, NULL);
 }
 
 COMMAND(.name = "token", .summary = "print a short-lived, read-only token",

@@ -1,7 +1,9 @@
 #include "client/statusctl/command.h"
 #include "client/statusctl/output.h"
+#include "client/statusctl/table.h"
 #include "client/statusctl/why.h"
 #include "proto/job_id.h"
+#include "proto/job_state.h"
 #include "slurmstatus/v1/why.pb-c.h"
 
 #include <inttypes.h>
@@ -14,7 +16,6 @@
 #define MAX_INDENT 12
 
 static bool all_nodes;
-static int64_t max_age_ms = -1;
 
 char *why_in_short(const char *cluster, const char *id, int64_t deadline)
 {
@@ -65,7 +66,7 @@ static void print_nodes(const PB(ExplainJobResponse) *why)
 {
     if (!why->n_nodes)
         return;
-    print_line("%s", "");
+    putchar('\n');
     print_line("Nodes with room: %u of %u. Allocated, of the total:", why->nodes_with_room,
                why->nodes_considered);
     const PB(NodeFit) *first = why->nodes[0];
@@ -94,7 +95,7 @@ static void print_ahead(const PB(ExplainJobResponse) *why)
 {
     if (!why->jobs_ahead)
         return;
-    print_line("%s", "");
+    putchar('\n');
     print_line("Jobs ahead of its priority of %u: %" PRIu64, why->priority, why->jobs_ahead);
     struct table *table = table_new("JOBID\tUSER\t>PRIORITY\tREASON");
     for (size_t i = 0; i < why->n_first_ahead; i++) {
@@ -110,16 +111,14 @@ static void print_ahead(const PB(ExplainJobResponse) *why)
 static void print_dependencies(const PB(ExplainJobResponse) *why)
 {
     if (why->n_dependencies)
-        print_line("%s", "");
+        putchar('\n');
     for (size_t i = 0; i < why->n_dependencies; i++) {
         const PB(DependencyLink) *link = why->dependencies[i];
-        const ProtobufCEnumValue *state =
-            protobuf_c_enum_descriptor_get_value(&PB_FN(job_state__descriptor), (int)link->state);
         int indent = link->depth > MAX_INDENT ? MAX_INDENT : (int)link->depth;
-        print_line(
-            "%*s%s needs %s %s: %s%s%s%s", 2 * (indent - 1), "", link->id, link->type, link->on,
-            state && link->state ? state->name + strlen("JOB_STATE_") : "gone or private",
-            *link->reason ? ", " : "", link->reason, link->failed ? " (can never be met)" : "");
+        print_line("%*s%s needs %s %s: %s%s%s%s", 2 * (indent - 1), "", link->id, link->type,
+                   link->on, link->state ? job_state_name(link->state) : "gone or private",
+                   *link->reason ? ", " : "", link->reason,
+                   link->failed ? " (can never be met)" : "");
     }
 }
 
@@ -137,7 +136,7 @@ static void print_why(const PB(ExplainJobResponse) *why)
     print_nodes(why);
     print_ahead(why);
     if (why->n_scheduler_notes || why->n_caveats)
-        print_line("%s", "");
+        putchar('\n');
     for (size_t i = 0; i < why->n_scheduler_notes; i++)
         print_line("Scheduler: %s", why->scheduler_notes[i]->text);
     for (size_t i = 0; i < why->n_caveats; i++)
@@ -153,11 +152,9 @@ static int run(struct strings arguments)
     const char *fault = job_ref_parse(ids.items[0], &ref);
     if (fault)
         die(EXIT_USAGE, "%s: %s", ids.items[0], fault);
-    PB(MaxAge) max_age = PB_INIT(MAX_AGE);
     PB(ExplainJobRequest) request = PB_INIT(EXPLAIN_JOB_REQUEST);
-    max_age.ms = max_age_ms > UINT32_MAX ? UINT32_MAX : (uint32_t)max_age_ms;
     request.id = ids.items[0];
-    request.max_age = max_age_ms >= 0 ? &max_age : NULL;
+    request.max_age = command_max_age();
     request.max_nodes = all_nodes ? ALL_NODES : 0;
     PB(ExplainJobResponse) *why =
         command_call(ref.cluster, METHOD, &request, &PB_FN(explain_job_response__descriptor));
@@ -173,7 +170,7 @@ static int run(struct strings arguments)
 
 static const struct command_option options[] = {
     {"all-nodes", 'a', NULL, "list up to 1,000 nodes, not the nearest 20", .flag = &all_nodes},
-    {"max-age", 0, "TIME", "how old the job's state may be", .duration_ms = &max_age_ms},
+    MAX_AGE_OPTION,
     {0},
 };
 

@@ -3,7 +3,6 @@
 
 #include <stdarg.h>
 #include <stdlib.h>
-#include <string.h>
 #include <unistd.h>
 
 #include "client/statusctl/output.h"
@@ -81,6 +80,13 @@ int64_t command_deadline(int64_t default_ms)
     return timeout_at;
 }
 
+PB(MaxAge) *command_max_age(void)
+{
+    static PB(MaxAge) age = PB_INIT(MAX_AGE);
+    age.ms = common.max_age_ms < UINT32_MAX ? (uint32_t)common.max_age_ms : UINT32_MAX;
+    return common.max_age_ms < 0 ? NULL : &age;
+}
+
 struct slurmstatus *command_client(void)
 {
     static struct slurmstatus *client;
@@ -103,46 +109,9 @@ void *command_call(const char *cluster, const char *method, const void *request,
     return message;
 }
 
-static double unit_ms(const char *unit, size_t length)
+const PB(GetStatusResponse) *command_status(void)
 {
-    static const struct {
-        const char *names;
-        double ms;
-    } units[] = {
-        {" ms ", 1},
-        {" s sec second seconds ", 1e3},
-        {" m min minute minutes ", 60e3},
-        {" h hour hours ", 3600e3},
-        {" d day days ", 86400e3},
-        {" w week weeks ", 7 * 86400e3},
-    };
-    char word[16];
-    snprintf(word, sizeof word, " %.*s ", (int)length, unit);
-    for (size_t i = 0; i < sizeof units / sizeof *units; i++)
-        if (strstr(units[i].names, word))
-            return units[i].ms;
-    return 0;
-}
-
-bool parse_duration(const char *text, int64_t *ms)
-{
-    double sum = 0;
-    const char *at = text;
-    do {
-        char *end;
-        bool is_first = at == text;
-        double number = strtod(at, &end);
-        if (end == at || (size_t)(end - at) != strspn(at, "0123456789."))
-            return false;
-        size_t length = strspn(end, "abcdefghijklmnopqrstuvwxyz");
-        double unit = !length && is_first ? 1e3 : unit_ms(end, length);
-        if (unit == 0)
-            return false;
-        sum += number * unit;
-        at = end + length;
-    } while (*at);
-    if (sum > 1e15)
-        return false;
-    *ms = sum > 0 && sum < 1 ? 1 : (int64_t)sum;
-    return true;
+    PB(GetStatusRequest) request = PB_INIT(GET_STATUS_REQUEST);
+    return command_call(NULL, SS_METHOD("StatusService", "GetStatus"), &request,
+                        &PB_FN(get_status_response__descriptor));
 }

@@ -3,6 +3,8 @@
 #define STATUSCTL_COMMAND_H
 
 #include "client/lib/rpc.h"
+#include "slurmstatus/v1/jobs.pb-c.h"
+#include "slurmstatus/v1/status.pb-c.h"
 
 enum exit_code {
     EXIT_FINE = 0,
@@ -27,7 +29,7 @@ struct command_option {
     bool *flag;
     const char **text;
     struct strings *list; /* repeatable, and split at commas */
-    int64_t *duration_ms; /* as parse_duration() reads it */
+    int64_t *duration_ms; /* as duration_parse() reads it */
 };
 
 struct command {
@@ -53,13 +55,22 @@ struct command {
 
 void command_register(const struct command *command);
 
-/* The options that every command takes. */
+/* The options that every command takes, and --max-age for those that list MAX_AGE_OPTION. */
 extern struct common_options {
     bool json;
     int64_t timeout_ms;  /* 0 without --timeout */
     const char *cluster; /* -M, else NULL */
     const char *address;
+    int64_t max_age_ms; /* -1 without --max-age */
 } common;
+
+/* clang-format off */
+#define MAX_AGE_OPTION \
+    {"max-age", 0, "TIME", "accept no older state; 0 asks Slurm", .duration_ms = &common.max_age_ms}
+/* clang-format on */
+
+/* For a request. NULL, which stands for the proxy's TTL, without --max-age. */
+PB(MaxAge) *command_max_age(void);
 
 /* When --timeout runs out, else `default_ms` from now; 0 for never. */
 int64_t command_deadline(int64_t default_ms);
@@ -72,13 +83,13 @@ struct slurmstatus *command_client(void);
 void *command_call(const char *cluster, const char *method, const void *request,
                    const ProtobufCMessageDescriptor *reply);
 
+/* command_call() for the default proxy's status. */
+const PB(GetStatusResponse) *command_status(void);
+
 /* The job ids among `arguments`, or on standard input when there are none or one is `-`. They are
  * separated by spaces, commas or lines, and may be what sbatch prints. They are not validated:
  * job_ref_parse() does that, and finds the cluster. Exits when there is none. */
 struct strings command_ids(struct strings arguments);
-
-/* Reads `90` (seconds), `1.5s`, `200ms`, `5m`, `2h`, `30d`, `1w` or `1h30m`. */
-bool parse_duration(const char *text, int64_t *ms);
 
 void strings_add(struct strings *list, char *item);
 

@@ -35,10 +35,10 @@ static const char *explain(struct follower *follower, size_t row, const PB(JobRe
         return NULL;
     __auto_type why = &follower->whys[row];
     if (strncmp(why->reason, job->reason, sizeof why->reason - 1) != 0) {
-        int64_t soon = ss_now() + EXPLAIN_MS, end = command_deadline(0);
         snprintf(why->reason, sizeof why->reason, "%s", job->reason);
         free(why->text);
-        why->text = why_in_short(ref.cluster, result->key, soon < end ? soon : end);
+        why->text =
+            why_in_short(ref.cluster, result->key, ss_soon(EXPLAIN_MS, command_deadline(0)));
     }
     return why->text;
 }
@@ -100,7 +100,7 @@ static void take_health(struct follower *follower, const struct ss_event *event)
         return;
     if (follower->style == FOLLOW_LIVE)
         live_warn(now);
-    else if (*now != *follower->trouble)
+    else if (*now != *follower->trouble) /* the first letter tells the kind of trouble */
         complain("%s", *now ? now : "up to date again");
     memcpy(follower->trouble, now, sizeof now);
 }

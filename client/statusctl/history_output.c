@@ -2,6 +2,7 @@
 
 #include "client/statusctl/command.h"
 #include "client/statusctl/output.h"
+#include "client/statusctl/table.h"
 
 #include <ctype.h>
 #include <stdlib.h>
@@ -12,7 +13,7 @@
 
 static const char *state_name(const PB(HistoryJob) *job)
 {
-    return json_enum_name(&PB_FN(history_state__descriptor), job->state);
+    return pb_enum_name(&PB_FN(history_state__descriptor), job->state);
 }
 
 /* With its offset, since a file outlives the time zone that it was made in. Empty for 0. */
@@ -34,10 +35,8 @@ static struct table *grouped_table(const struct history_report *report, const ch
 {
     if (!report->grouping)
         return table_new(headings);
-    char *all = NULL;
-    if (asprintf(&all, "%s\t%s", report->grouping, headings) < 0)
-        all = NULL;
-    for (char *c = must(all); *c != '\t'; c++)
+    char *all = format_text("%s\t%s", report->grouping, headings);
+    for (char *c = all; *c != '\t'; c++)
         *c = (char)toupper(*c);
     return table_new(all);
 }
@@ -220,24 +219,24 @@ void history_print_csv(const struct history_report *report)
 static void print_object(const struct history_report *report, const PB(HistorySeries) *series,
                          const PB(HistoryPoint) *point)
 {
-    static struct json line;
+    static struct strbuf line;
     line.size = 0;
-    json_raw(&line, "{");
+    strbuf_add(&line, "{");
     if (report->grouping) {
-        json_string(&line, report->grouping);
-        json_raw(&line, ":");
-        json_string(&line, series->group);
-        json_raw(&line, ",");
+        pbjson_string(&line, report->grouping);
+        strbuf_add(&line, ":");
+        pbjson_string(&line, series->group);
+        strbuf_add(&line, ",");
     }
     if (!point || point->covered) {
-        json_members(&line, point ? &point->base : &series->waits->base, NULL);
+        pbjson_members(&line, point ? &point->base : &series->waits->base, NULL);
     } else {
-        json_raw(&line, "\"time\":");
-        json_integer(&line, point->time);
-        json_raw(&line, ",\"covered\":false,\"running\":null,\"pending\":null,"
-                        "\"not_eligible\":null,\"suspended\":null");
+        strbuf_add(&line, "\"time\":");
+        strbuf_add_integer(&line, point->time);
+        strbuf_add(&line, ",\"covered\":false,\"running\":null,\"pending\":null,"
+                          "\"not_eligible\":null,\"suspended\":null");
     }
-    json_raw(&line, "}\n");
+    strbuf_add(&line, "}\n");
     fwrite(line.data, 1, line.size, stdout);
 }
 

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "client/statusctl/command.h"
+#include "client/statusctl/output.h"
 
 #define INPUT_LIMIT (64 << 20)
 
@@ -29,14 +30,12 @@ static size_t word_length(const char *text)
 
 static void add_line(struct strings *ids, char *line)
 {
-    char *id, cluster[256];
+    char cluster[256];
     int number_from = 0, number_to = 0, end = 0;
     if (sscanf(line, " Submitted batch job %n%*[0-9]%n on cluster %255s%n", &number_from,
                &number_to, cluster, &end) == 1) {
-        if (asprintf(&id, "%.*s;%s%s", number_to - number_from, line + number_from, cluster,
-                     line + end) < 0)
-            must(NULL);
-        line = id;
+        line = format_text("%.*s;%s%s", number_to - number_from, line + number_from, cluster,
+                           line + end);
     } else if (number_to) {
         line += number_from;
     } else if (strncmp(line, "sbatch: ", 8) == 0) {
@@ -45,7 +44,7 @@ static void add_line(struct strings *ids, char *line)
     }
     while (*(line += strspn(line, " \t\r,"))) {
         size_t length = word_length(line);
-        id = must(strndup(line, length));
+        char *id = must(strndup(line, length));
         line += length;
         /* No id has such bytes, and the answer repeats it. */
         for (char *at = id; *at; at++)

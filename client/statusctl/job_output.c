@@ -3,11 +3,12 @@
 #include <ctype.h>
 #include <stdlib.h>
 #include <string.h>
-#include <time.h>
 
-struct job_options job_options = {.max_age_ms = -1};
+#include "client/statusctl/table.h"
 
-static struct json_fields chosen;
+struct job_options job_options;
+
+static struct pbjson_fields chosen;
 static struct table *table;
 
 PB(JobFilter) *job_filter(void)
@@ -31,18 +32,11 @@ PB(JobFilter) *job_filter(void)
     return PB_FN(job_filter__get_packed_size)(&filter) ? &filter : NULL;
 }
 
-PB(MaxAge) *job_max_age(void)
-{
-    static PB(MaxAge) age = PB_INIT(MAX_AGE);
-    age.ms = job_options.max_age_ms < UINT32_MAX ? (uint32_t)job_options.max_age_ms : UINT32_MAX;
-    return job_options.max_age_ms < 0 ? NULL : &age;
-}
-
 struct strings job_fields(void)
 {
     struct strings *names = &job_options.fields;
     const ProtobufCMessageDescriptor *type = &PB_FN(job__descriptor);
-    const char *unknown = json_fields_choose(&chosen, names->items, names->count);
+    const char *unknown = pbjson_fields_choose(&chosen, names->items, names->count);
     if (unknown)
         die(EXIT_USAGE, "jobs have no field '%s': see them all with --json --fields '*'", unknown);
     for (size_t i = 0; i < names->count; i++) {
@@ -58,57 +52,37 @@ struct strings job_fields(void)
     return *names;
 }
 
-const char *job_state_name(PB(JobState) state)
-{
-    return json_enum_name(&PB_FN(job_state__descriptor), state);
-}
-
 const char *job_label(const PB(JobResult) *result)
 {
     return !result->job || strchr(result->key, ';') ? result->key : result->job->id;
 }
 
-int64_t job_elapsed(const PB(Job) *job)
-{
-    if (!job->start_time)
-        return -1;
-    int64_t end = job->end_time ? job->end_time : time(NULL);
-    return end > job->start_time ? end - job->start_time : 0;
-}
-
-static void put_counts(struct json *text, const PB(Job) *job)
+static void put_counts(struct strbuf *text, const PB(Job) *job)
 {
     for (size_t i = 0; i < job->n_counts; i++) {
-        json_raw(text, i ? ", " : "");
-        json_integer(text, job->counts[i]->count);
+        strbuf_add(text, i ? ", " : "");
+        strbuf_add_integer(text, job->counts[i]->count);
         size_t from = text->size;
-        json_raw(text, " ");
-        json_raw(text, job_state_name(job->counts[i]->state));
+        strbuf_add(text, " ");
+        strbuf_add(text, job_state_name(job->counts[i]->state));
         for (; from < text->size; from++)
             text->data[from] = (char)tolower((unsigned char)text->data[from]);
     }
 }
 
-static void put_part(struct json *text, const char *part, int64_t number)
+static void put_part(struct strbuf *text, const char *part, int64_t number)
 {
     if (!*part)
         return;
-    json_raw(text, text->size ? ", " : "");
-    json_raw(text, part);
+    strbuf_add(text, text->size ? ", " : "");
+    strbuf_add(text, part);
     if (number)
-        json_integer(text, number);
-}
-
-static const char *terminated(struct json *text)
-{
-    json_raw(text, " ");
-    text->data[--text->size] = '\0';
-    return text->data;
+        strbuf_add_integer(text, number);
 }
 
 const char *job_detail(const PB(JobResult) *result)
 {
-    static struct json text;
+    static struct strbuf text;
     const PB(Job) *job = result->job;
     if (*result->message || !job)
         return result->message;
@@ -122,19 +96,19 @@ const char *job_detail(const PB(JobResult) *result)
         put_part(&text, job->reason, 0);
     put_part(&text, job->restarts ? "restart " : "", job->restarts);
     put_part(&text, job->state == PB_ENUM(JOB_STATE, RUNNING) ? job->nodes : "", 0);
-    return terminated(&text);
+    return strbuf_text(&text);
 }
 
 void job_print_json(const PB(JobResult) *result, const PB(Freshness) *freshness,
-                    const struct json *extra)
+                    const struct strbuf *extra)
 {
-    static struct json out;
+    static struct strbuf out;
     out.size = 0;
-    json_raw(&out, "{");
-    json_members(&out, result, job_options.fields.count ? &chosen : NULL);
-    json_raw(&out, ",\"age_ms\":");
-    json_integer(&out, freshness->age_ms);
-    json_raw(&out, freshness->stale ? ",\"stale\":true" : ",\"stale\":false");
+    strbuf_add(&out, "{");
+    pbjson_members(&out, result, job_options.fields.count ? &chosen : NULL);
+    strbuf_add(&out, ",\"age_ms\":");
+    strbuf_add_integer(&out, freshness->age_ms);
+    strbuf_add(&out, freshness->stale ? ",\"stale\":true" : ",\"stale\":false");
     fwrite_unlocked(out.data, 1, out.size, stdout);
     if (extra && extra->size)
         fwrite_unlocked(extra->data, 1, extra->size, stdout);
@@ -145,19 +119,19 @@ static struct table *new_table(void)
 {
     if (!job_options.fields.count)
         return table_new("ID\tSTATE\tNAME\tUSER\tPARTITION\t>ELAPSED\tDETAIL");
-    struct json headings = {0};
+    struct strbuf headings = {0};
     for (size_t i = 0; i < job_options.fields.count; i++) {
-        json_raw(&headings, i ? "\t" : "");
-        json_raw(&headings, job_options.fields.items[i]);
+        strbuf_add(&headings, i ? "\t" : "");
+        strbuf_add(&headings, job_options.fields.items[i]);
     }
     for (size_t i = 0; i < headings.size; i++)
         headings.data[i] = (char)toupper((unsigned char)headings.data[i]);
-    return table_new(terminated(&headings));
+    return table_new(strbuf_text(&headings));
 }
 
 static void add_field(const PB(Job) *job, const char *name)
 {
-    static struct json text;
+    static struct strbuf text;
     const ProtobufCFieldDescriptor *field =
         protobuf_c_message_descriptor_get_field_by_name(job->base.descriptor, name);
     const void *value = (const char *)job + field->offset;
@@ -165,17 +139,17 @@ static void add_field(const PB(Job) *job, const char *name)
     const char *suffix = strrchr(name, '_');
     text.size = 0;
     if (is_single && field->type == PROTOBUF_C_TYPE_STRING)
-        json_raw(&text, *(char *const *)value);
+        strbuf_add(&text, *(char *const *)value);
     else if (is_single && field->type == PROTOBUF_C_TYPE_ENUM)
-        json_raw(&text, json_enum_name(field->descriptor, *(const int *)value));
+        strbuf_add(&text, pb_enum_name(field->descriptor, *(const int *)value));
     else if (is_single && field->type == PROTOBUF_C_TYPE_INT64 && suffix &&
              !strcmp(suffix, "_time"))
-        json_raw(&text, format_time(*(const int64_t *)value).text);
+        strbuf_add(&text, format_time(*(const int64_t *)value).text);
     else if (is_single || field->type != PROTOBUF_C_TYPE_MESSAGE || value != &job->counts)
-        json_field(&text, job, field);
+        pbjson_field(&text, job, field);
     else
         put_counts(&text, job);
-    table_cell(table, "%s", terminated(&text));
+    table_cell(table, "%s", strbuf_text(&text));
 }
 
 void job_table_add(const PB(JobResult) *result)
@@ -192,7 +166,7 @@ void job_table_add(const PB(JobResult) *result)
         table_cell(table, "%s", job->name);
         table_cell(table, "%s", job->user);
         table_cell(table, "%s", job->partition);
-        table_cell(table, "%s", job->start_time ? format_duration(job_elapsed(job)).text : "");
+        table_cell(table, "%s", format_elapsed(job->start_time, job->end_time).text);
         table_cell(table, "%s", job_detail(result));
     }
     for (size_t i = 0; i < result->n_parts; i++)

@@ -5,11 +5,11 @@
 #include "client/lib/jobs.h"
 #include "client/statusctl/command.h"
 #include "client/statusctl/output.h"
+#include "proto/job_state.h"
 
 extern struct job_options {
     struct strings fields, users, accounts, partitions, states, names;
     bool mine, all_partitions, no_header;
-    int64_t max_age_ms; /* -1 for the proxy's TTL */
 } job_options;
 
 /* clang-format off */
@@ -18,8 +18,7 @@ extern struct job_options {
 #define TABLE_OPTIONS \
     FIELDS_OPTION, \
     {"no-header", 0, NULL, "leave out the headings", .flag = &job_options.no_header}, \
-    {"max-age", 0, "TIME", "accept no older state; 0 asks Slurm", \
-     .duration_ms = &job_options.max_age_ms}
+    MAX_AGE_OPTION
 #define FILTER_OPTIONS \
     {"me", 0, NULL, "your own jobs", .flag = &job_options.mine}, \
     {"user", 'u', "NAME,...", "jobs of these users", .list = &job_options.users}, \
@@ -32,25 +31,19 @@ extern struct job_options {
 
 /* NULL when no option sets one. */
 PB(JobFilter) *job_filter(void);
-PB(MaxAge) *job_max_age(void);
 
 /* Checks --fields, and returns them. */
 struct strings job_fields(void);
 
-const char *job_state_name(PB(JobState) state);
-
 /* The id with the cluster that it was asked by. It points into `result`. */
 const char *job_label(const PB(JobResult) *result);
-
-/* Seconds that the job has run, or -1 before it starts. */
-int64_t job_elapsed(const PB(Job) *job);
 
 /* What there is to say beside the state: a reason, an exit code, counts. Valid until the next. */
 const char *job_detail(const PB(JobResult) *result);
 
 /* A line of JSON. `extra`, unless NULL, holds more members, each after a comma. */
 void job_print_json(const PB(JobResult) *result, const PB(Freshness) *freshness,
-                    const struct json *extra);
+                    const struct strbuf *extra);
 
 /* Adds a row to the table, which job_table_print() prints if there is any. */
 void job_table_add(const PB(JobResult) *result);

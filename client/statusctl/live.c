@@ -3,7 +3,6 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/ioctl.h>
-#include <time.h>
 #include <unistd.h>
 
 #define BAR_WIDTH 24
@@ -57,15 +56,13 @@ void live_update(size_t row, const PB(JobResult) *result, const char *why)
     rows[row] = (struct row){
         .id = must(strdup(job_label(result))),
         .name = must(strdup(job->name)),
+        .detail = format_text("%s%s%s", job_detail(result), why ? ": " : "", why ? why : ""),
         .state = job_state_name(job->state),
         .mood = mood_of(result),
         .start_time = job->start_time,
         .end_time = job->end_time,
         .tasks = ss_count_tasks(job),
     };
-    const char *detail = job_detail(result);
-    if (asprintf(&rows[row].detail, "%s%s%s", detail, why ? ": " : "", why ? why : "") < 0)
-        must(NULL);
 }
 
 void live_warn(const char *text)
@@ -115,11 +112,10 @@ static void put_bar(struct ss_tasks tasks)
 
 static void put_row(const struct row *row, size_t id_width, size_t name_width)
 {
-    int64_t end = row->end_time ? row->end_time : time(NULL);
     put_cell(row->id, id_width);
     put_coloured(row->mood, row->state, strlen("OUT_OF_MEMORY"));
     put_cell(row->name, name_width);
-    put_cell(row->start_time ? format_duration(end - row->start_time).text : "-", 10);
+    put_cell(format_elapsed(row->start_time, row->end_time).text, 10);
     if (row->tasks.all > 1)
         put_bar(row->tasks);
     put(row->detail);

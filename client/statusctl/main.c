@@ -5,13 +5,14 @@
 #include <string.h>
 
 #include "client/statusctl/command.h"
+#include "client/statusctl/duration.h"
 #include "client/statusctl/help.h"
 
 #define MAX_COMMANDS 32
 #define MAX_OPTIONS 64
 #define LONG_ONLY 256
 
-struct common_options common;
+struct common_options common = {.max_age_ms = -1};
 static bool wants_help;
 static const struct command *commands[MAX_COMMANDS + 1];
 
@@ -68,7 +69,7 @@ static void apply(const struct command_option *option, char *value)
         for (char *item; (item = strsep(&value, ","));)
             if (*(item += strspn(item, " ")))
                 strings_add(option->list, item);
-    } else if (!parse_duration(value, option->duration_ms)) {
+    } else if (!duration_parse(value, option->duration_ms)) {
         die(EXIT_USAGE, "--%s: '%s' is not a length of time: write 90, 200ms, 1.5s, 10m, 2h or 7d",
             option->name, value);
     }

@@ -7,6 +7,8 @@
 #include <string.h>
 #include <time.h>
 
+#include "client/statusctl/duration.h"
+
 #define DIGITS "0123456789"
 #define DAY 86400
 
@@ -22,13 +24,6 @@ static bool take(const char **at, const char *word)
     return true;
 }
 
-static void skip_spaces(const char **at)
-{
-    while (take(at, " ") || take(at, "\t") || take(at, "\r") || take(at, "\n") ||
-           take(at, "\u00a0"))
-        continue;
-}
-
 static bool take_number(const char **at, size_t fewest, size_t most, int *number)
 {
     size_t digits = strspn(*at, DIGITS);
@@ -38,33 +33,6 @@ static bool take_number(const char **at, size_t fewest, size_t most, int *number
     for (size_t i = 0; i < digits && i < most; i++)
         *number = *number * 10 + *(*at)++ - '0';
     return true;
-}
-
-/* `2hours`, `90 min` or `1h30m`; a bare number is seconds, as it is to sacct. */
-static bool take_span(const char **at, int64_t *seconds)
-{
-    static const struct {
-        const char *name;
-        int seconds;
-    } units[] = {{"seconds", 1},  {"secs", 1},   {"minutes", 60}, {"mins", 60},
-                 {"hours", 3600}, {"hrs", 3600}, {"days", DAY},   {"weeks", 7 * DAY}};
-    const char *begin = *at;
-    *seconds = 0;
-    for (int count; take_number(at, 1, 9, &count); skip_spaces(at)) {
-        skip_spaces(at);
-        size_t letters = 0, unit = 0;
-        while (isalpha((unsigned char)(*at)[letters]))
-            letters++;
-        while (strncasecmp(*at, units[unit].name, letters) != 0) {
-            if (++unit == sizeof units / sizeof *units)
-                return false;
-        }
-        *at += letters;
-        *seconds += (int64_t)count * units[unit].seconds;
-        if (letters == 0)
-            break;
-    }
-    return *at != begin;
 }
 
 static bool take_day(const char **at, struct tm *parts)
@@ -190,7 +158,7 @@ static const char *parse_calendar(const char *at, int64_t now, int64_t *time)
 static const char *parse(const char *text, int64_t now, int64_t *time)
 {
     const char *at = text;
-    int64_t seconds = 0;
+    int64_t ms = 0;
     if (take(&at, "@")) {
         size_t digits = strspn(at, DIGITS);
         *time = strtoll(at, NULL, 10);
@@ -202,14 +170,14 @@ static const char *parse(const char *text, int64_t now, int64_t *time)
         skip_spaces(&at);
         int sign = take(&at, "+") ? 1 : -take(&at, "-");
         skip_spaces(&at);
-        if (sign && !take_span(&at, &seconds))
+        if (sign && !duration_take(&at, &ms))
             return not_a_time;
-        *time = now + sign * seconds;
+        *time = now + sign * ms / 1000;
         return *at ? not_a_time : NULL;
     }
-    if (take_span(&at, &seconds) && take(&at, "ago")) {
+    if (duration_take(&at, &ms) && take(&at, "ago")) {
         skip_spaces(&at);
-        *time = now - seconds;
+        *time = now - ms / 1000;
         return *at ? not_a_time : NULL;
     }
     return parse_calendar(text, now, time);

@@ -9,10 +9,6 @@
 
 #include "client/statusctl/command.h"
 
-#define MAX_COLUMNS 256
-/* One long name must not push every other row's cells off the screen. */
-#define MAX_PADDED_WIDTH 48
-
 /* The size of the character at `text`; `*width` is -1 if it must not be shown. */
 static size_t measure(const char *text, int *width)
 {
@@ -51,17 +47,26 @@ size_t put_text(FILE *file, const char *text, size_t columns)
     return used + is_cut;
 }
 
-static char *format_with(const char *format, va_list arguments)
+char *format_text_with(const char *format, va_list arguments)
 {
     char *text;
     return must(vasprintf(&text, format, arguments) < 0 ? NULL : text);
+}
+
+char *format_text(const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    char *text = format_text_with(format, arguments);
+    va_end(arguments);
+    return text;
 }
 
 void print_line(const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
-    char *line = format_with(format, arguments);
+    char *line = format_text_with(format, arguments);
     va_end(arguments);
     put_text(stdout, line, SIZE_MAX);
     putchar('\n');
@@ -70,9 +75,9 @@ void print_line(const char *format, ...)
 
 void print_json(const void *message)
 {
-    struct json out = {0};
-    json_message(&out, message, NULL);
-    json_raw(&out, "\n");
+    struct strbuf out = {0};
+    pbjson_message(&out, message, NULL);
+    strbuf_add(&out, "\n");
     fwrite(out.data, 1, out.size, stdout);
     free(out.data);
 }
@@ -90,6 +95,13 @@ struct short_text format_duration(int64_t seconds)
     else
         snprintf(out.text, sizeof out.text, "%u:%02u", minutes, rest);
     return out;
+}
+
+struct short_text format_elapsed(int64_t start_time, int64_t end_time)
+{
+    if (!start_time)
+        return (struct short_text){"-"};
+    return format_duration((end_time ? end_time : time(NULL)) - start_time);
 }
 
 struct short_text format_time(int64_t unix_time)
@@ -110,84 +122,4 @@ struct short_text format_bytes(uint64_t bytes)
         amount /= 1024;
     snprintf(out.text, sizeof out.text, "%.*f%c", amount < 10 && *unit != 'B', amount, *unit);
     return out;
-}
-
-struct table {
-    struct strings cells; /* the headings come first */
-    size_t columns;
-    bool right[MAX_COLUMNS];
-};
-
-struct table *table_new(const char *headings)
-{
-    struct table *table = must(calloc(1, sizeof *table));
-    for (const char *at = headings; table->columns < MAX_COLUMNS; at++) {
-        table->right[table->columns++] = *at == '>';
-        at += *at == '>';
-        size_t length = strcspn(at, "\t");
-        strings_add(&table->cells, must(strndup(at, length)));
-        if (!*(at += length))
-            break;
-    }
-    return table;
-}
-
-void table_cell(struct table *table, const char *format, ...)
-{
-    va_list arguments;
-    va_start(arguments, format);
-    char *text = strcmp(format, "%s") == 0 ? must(strdup(va_arg(arguments, const char *)))
-                                           : format_with(format, arguments);
-    va_end(arguments);
-    strings_add(&table->cells, text);
-}
-
-static const char *cell_text(const struct table *table, size_t index)
-{
-    const char *text = table->cells.items[index];
-    return *text || index < table->columns ? text : "-";
-}
-
-static void pad(size_t from, size_t to)
-{
-    for (; from < to; from++)
-        putchar_unlocked(' ');
-}
-
-static void print_from(struct table *table, size_t first)
-{
-    size_t widths[MAX_COLUMNS] = {0};
-    for (size_t i = first; i < table->cells.count; i++) {
-        size_t width = put_text(NULL, cell_text(table, i), MAX_PADDED_WIDTH);
-        if (width > widths[i % table->columns])
-            widths[i % table->columns] = width;
-    }
-    for (size_t i = first; i < table->cells.count; i++) {
-        size_t column = i % table->columns;
-        const char *text = cell_text(table, i);
-        if (table->right[column])
-            pad(put_text(NULL, text, SIZE_MAX), widths[column]);
-        size_t width = put_text(stdout, text, SIZE_MAX);
-        if (column + 1 == table->columns) {
-            putchar_unlocked('\n');
-            continue;
-        }
-        if (!table->right[column])
-            pad(width, widths[column]);
-        pad(0, 2);
-    }
-    for (size_t i = 0; i < table->cells.count; i++)
-        free(table->cells.items[i]);
-    free(table->cells.items);
-    free(table);
-}
-
-void table_print(struct table *table)
-{
-    print_from(table, 0);
-}
-
-void table_print_rows(struct table *table)
-{
-    print_from(table, table->columns);
 }

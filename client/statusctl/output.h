@@ -2,6 +2,7 @@
 #ifndef STATUSCTL_OUTPUT_H
 #define STATUSCTL_OUTPUT_H
 
+#include <stdarg.h>
 #include <stdio.h>
 
 #include "proto/json.h"
@@ -9,6 +10,10 @@
 /* Writes other people's text, with `?` for each control character and invalid byte. It takes at
  * most `columns` columns, ending in `~` if cut; returns how many. A NULL `file` only measures. */
 size_t put_text(FILE *file, const char *text, size_t columns);
+
+/* sprintf() into a new string, to be given to free(). */
+__attribute__((format(printf, 1, 2), returns_nonnull)) char *format_text(const char *format, ...);
+__attribute__((format(printf, 1, 0))) char *format_text_with(const char *format, va_list arguments);
 
 /* printf() and a newline, with all of the line passed through put_text(). */
 __attribute__((format(printf, 1, 2))) void print_line(const char *format, ...);
@@ -24,19 +29,7 @@ struct short_text format_duration(int64_t seconds); /* 1:30, 2:01:30, 3-02:01:30
 struct short_text format_time(int64_t unix_time);   /* 2027-01-02T10:00:00 local; `-` for 0 */
 struct short_text format_bytes(uint64_t bytes);     /* 1.5G */
 
-/* Aligned columns of terminal-safe cells. */
-struct table;
-
-/* `headings` are separated by tabs; one that starts with `>` is aligned right. */
-struct table *table_new(const char *headings);
-
-/* Fills the next cell, row by row. An empty one shows as `-`. */
-__attribute__((format(printf, 2, 3))) void table_cell(struct table *table, const char *format, ...);
-
-/* Prints the table and frees it. */
-void table_print(struct table *table);
-
-/* The same, without the headings. */
-void table_print_rows(struct table *table);
+/* How long a job has run, given its times; `-` before it starts. */
+struct short_text format_elapsed(int64_t start_time, int64_t end_time);
 
 #endif

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "client/lib/batch.h"
+#include "client/statusctl/table.h"
 #include "proto/job_id.h"
 #include "slurmstatus/v1/accounting.pb-c.h"
 
@@ -41,7 +42,7 @@ void steps_load(struct strings ids)
         request.ids = bare.items;
         request.n_ids = bare.count;
         request.with_steps = true;
-        request.max_age = job_max_age();
+        request.max_age = command_max_age();
         replies[i] = command_call(batch->cluster, SS_METHOD("AccountingService", "GetAccounting"),
                                   &request, &PB_FN(get_accounting_response__descriptor));
         if (replies[i]->n_jobs)
@@ -53,26 +54,21 @@ static bool is_named(const struct job_ref *ref, const PB(AccountedJob) *job)
 {
     if (ref->form != JOB_REF_TASKS)
         return ref->form == JOB_REF_WHOLE || job->index == ref->index;
-    struct task_run run;
-    for (const char *at = ref->tasks; task_run_next(&at, ref->tasks + ref->tasks_length, &run);)
-        if (job->index >= run.first && job->index <= run.last &&
-            (job->index - run.first) % run.step == 0)
-            return true;
-    return false;
+    return task_runs_contain(ref->tasks, ref->tasks + ref->tasks_length, job->index);
 }
 
-static void put_steps(struct json *out, const PB(AccountedJob) *job)
+static void put_steps(struct strbuf *out, const PB(AccountedJob) *job)
 {
     for (size_t i = 0; i < job->n_steps; i++) {
-        json_raw(out, out->data[out->size - 1] == '[' ? "{\"job\":" : ",{\"job\":");
-        json_string(out, job->id);
-        json_raw(out, ",");
-        json_members(out, job->steps[i], NULL);
-        json_raw(out, "}");
+        strbuf_add(out, out->data[out->size - 1] == '[' ? "{\"job\":" : ",{\"job\":");
+        pbjson_string(out, job->id);
+        strbuf_add(out, ",");
+        pbjson_members(out, job->steps[i], NULL);
+        strbuf_add(out, "}");
     }
 }
 
-static void put_steps_of(struct json *out, const PB(GetAccountingResponse) *reply,
+static void put_steps_of(struct strbuf *out, const PB(GetAccountingResponse) *reply,
                          const struct job_ref *ref)
 {
     size_t low = 0;
@@ -88,22 +84,22 @@ static void put_steps_of(struct json *out, const PB(GetAccountingResponse) *repl
         if (is_named(ref, reply->jobs[at]))
             put_steps(out, reply->jobs[at]);
     /* A task can also be named by its own number. */
-    for (size_t i = 0; at == low && i < reply->n_jobs; i++)
+    for (size_t i = 0; at == low && ref->form == JOB_REF_WHOLE && i < reply->n_jobs; i++)
         if (reply->jobs[i]->job_id == ref->id)
             put_steps(out, reply->jobs[i]);
 }
 
-void steps_json(struct json *out, const char *id)
+void steps_json(struct strbuf *out, const char *id)
 {
     struct job_ref ref;
     bool is_valid = !job_ref_parse(id, &ref);
-    json_raw(out, ",\"steps\":[");
+    strbuf_add(out, ",\"steps\":[");
     for (size_t i = 0; is_valid && i < batches.count; i++) {
         const char *cluster = batches.items[i].cluster;
         if (replies[i] && strcmp(cluster ? cluster : "", ref.cluster ? ref.cluster : "") == 0)
             put_steps_of(out, replies[i], &ref);
     }
-    json_raw(out, "]");
+    strbuf_add(out, "]");
 }
 
 static void add_rows(struct table *table, const PB(AccountedJob) *job)

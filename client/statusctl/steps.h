@@ -8,7 +8,7 @@
 void steps_load(struct strings ids);
 
 /* Appends `,"steps":[...]` for one of those ids. */
-void steps_json(struct json *out, const char *id);
+void steps_json(struct strbuf *out, const char *id);
 
 void steps_print_table(void);
 

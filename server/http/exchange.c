@@ -34,15 +34,16 @@ static const ProtobufCFieldDescriptor *field_named(const ProtobufCMessageDescrip
 }
 
 /* Appends a reply with the Job fields that the request chose. */
-static void append_message(struct json *out, const struct call *call,
+static void append_message(struct strbuf *out, const struct call *call,
                            const ProtobufCMessage *message)
 {
     const ProtobufCFieldDescriptor *choice = field_named(call->method->request, "fields");
     size_t count = choice ? G_STRUCT_MEMBER(size_t, call->request, choice->quantifier_offset) : 0;
-    struct json_fields fields;
+    struct pbjson_fields fields;
     if (count)
-        json_fields_choose(&fields, G_STRUCT_MEMBER(char **, call->request, choice->offset), count);
-    json_message(out, message, count ? &fields : NULL);
+        pbjson_fields_choose(&fields, G_STRUCT_MEMBER(char **, call->request, choice->offset),
+                             count);
+    pbjson_message(out, message, count ? &fields : NULL);
 }
 
 static ProtobufCMessage *unpack(const struct call *call, const GByteArray *packed)
@@ -85,9 +86,9 @@ static void start_stream(struct exchange *exchange)
 }
 
 /* Takes `event`, whose last line is yet to be ended. */
-static void send_event(struct exchange *exchange, struct json *event)
+static void send_event(struct exchange *exchange, struct strbuf *event)
 {
-    json_raw(event, "\n\n");
+    strbuf_add(event, "\n\n");
     struct evbuffer *chunk = evhttp_request_get_output_buffer(exchange->request);
     evbuffer_add(chunk, event->data, event->size);
     free(event->data);
@@ -119,14 +120,14 @@ static void exchange_send(struct call *call, GByteArray *packed)
     ProtobufCMessage *message = unpack(call, taken);
     const ProtobufCFieldDescriptor *field = field_named(message->descriptor, "cursor");
     const char *cursor = field ? G_STRUCT_MEMBER(char *, message, field->offset) : "";
-    struct json event = {0};
-    json_raw(&event, "event: ");
-    json_raw(&event, event_name(message));
+    struct strbuf event = {0};
+    strbuf_add(&event, "event: ");
+    strbuf_add(&event, event_name(message));
     if (*cursor && !strpbrk(cursor, "\r\n")) {
-        json_raw(&event, "\nid: ");
-        json_raw(&event, cursor);
+        strbuf_add(&event, "\nid: ");
+        strbuf_add(&event, cursor);
     }
-    json_raw(&event, "\ndata: ");
+    strbuf_add(&event, "\ndata: ");
     append_message(&event, call, message);
     protobuf_c_message_free_unpacked(message, NULL);
     send_event(exchange, &event);
@@ -147,8 +148,8 @@ static bool exchange_writable(struct call *call)
 static void end_stream(struct exchange *exchange, enum call_status status, const char *text)
 {
     if (status != CALL_OK) {
-        struct json event = {0};
-        json_raw(&event, "event: error\ndata: ");
+        struct strbuf event = {0};
+        strbuf_add(&event, "event: error\ndata: ");
         json_error(&event, status, text);
         send_event(exchange, &event);
     }
@@ -164,9 +165,9 @@ static void send_reply(struct exchange *exchange, const GByteArray *packed)
         return;
     }
     ProtobufCMessage *message = unpack(&exchange->call, packed);
-    struct json body = {0};
+    struct strbuf body = {0};
     append_message(&body, &exchange->call, message);
-    json_raw(&body, "\n");
+    strbuf_add(&body, "\n");
     protobuf_c_message_free_unpacked(message, NULL);
     reply_bytes(exchange->request, 200, JSON_TYPE, body.data, body.size);
     free(body.data);

@@ -51,7 +51,7 @@ static struct target find_target(const ProtobufCMessageDescriptor *request, cons
 static bool parse_enum(const ProtobufCEnumDescriptor *type, const char *text, uint64_t *value,
                        GError **error)
 {
-    int found = json_enum_value(type, text);
+    int found = pb_enum_value(type, text);
     if (found > 0) {
         *value = found;
         return true;
@@ -59,7 +59,7 @@ static bool parse_enum(const ProtobufCEnumDescriptor *type, const char *text, ui
     g_autoptr(GString) choices = g_string_new(NULL);
     for (unsigned i = 1; i < type->n_values; i++)
         g_string_append_printf(choices, "%s%s", i > 1 ? ", " : "",
-                               json_enum_name(type, type->values[i].value));
+                               pb_enum_name(type, type->values[i].value));
     return fail(error, "'%.64s' is not one of %s", text, choices->str);
 }
 

@@ -106,7 +106,7 @@ static void expose_jobs(struct exposition *out, const struct view *view)
     for (g_hash_table_iter_init(&each, series); g_hash_table_iter_next(&each, &key, NULL);) {
         const struct group *group = key;
         expose(out, group->jobs, "partition", group->partition, "state",
-               json_enum_name(&PB_FN(job_state__descriptor), group->state), "reason", group->reason,
+               pb_enum_name(&PB_FN(job_state__descriptor), group->state), "reason", group->reason,
                NULL);
     }
 }

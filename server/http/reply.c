@@ -53,14 +53,14 @@ void reply_bytes(struct evhttp_request *request, int code, const char *type, con
     }
 }
 
-void json_error(struct json *out, enum call_status status, const char *text)
+void json_error(struct strbuf *out, enum call_status status, const char *text)
 {
     g_autofree char *valid = g_utf8_make_valid(text ? text : "", -1);
-    json_raw(out, "{\"error\":{\"code\":");
-    json_string(out, status_name(known(status)));
-    json_raw(out, ",\"message\":");
-    json_string(out, valid);
-    json_raw(out, "}}");
+    strbuf_add(out, "{\"error\":{\"code\":");
+    pbjson_string(out, status_name(known(status)));
+    strbuf_add(out, ",\"message\":");
+    pbjson_string(out, valid);
+    strbuf_add(out, "}}");
 }
 
 void reply_error_as(struct evhttp_request *request, int code, enum call_status status,
@@ -70,9 +70,9 @@ void reply_error_as(struct evhttp_request *request, int code, enum call_status s
         reply_header(request, "WWW-Authenticate", "Bearer");
     if (status == CALL_UNAVAILABLE || status == CALL_RESOURCE_EXHAUSTED)
         reply_header(request, "Retry-After", "1");
-    struct json body = {0};
+    struct strbuf body = {0};
     json_error(&body, status, text);
-    json_raw(&body, "\n");
+    strbuf_add(&body, "\n");
     reply_bytes(request, code, JSON_TYPE, body.data, body.size);
     free(body.data);
 }

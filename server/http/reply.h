@@ -23,7 +23,7 @@ void reply_error_as(struct evhttp_request *request, int code, enum call_status s
 void reply_header(struct evhttp_request *request, const char *name, const char *value);
 
 /* Appends {"error":{"code":"NOT_FOUND","message":"..."}}. `text` may be any bytes, or NULL. */
-void json_error(struct json *out, enum call_status status, const char *text);
+void json_error(struct strbuf *out, enum call_status status, const char *text);
 
 /* Such as "NOT_FOUND". NULL for a number that is no call_status. */
 const char *status_name(enum call_status status);

@@ -2,9 +2,6 @@
 #include "proto/json.h"
 #include "tests/fuzz/fuzz.h"
 
-/* Jansson has functions of the same names. */
-#define json_string jansson_string
-#define json_integer jansson_integer
 #include <jansson.h>
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
@@ -13,8 +10,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     g_autofree char *name = g_utf8_make_valid(raw, -1);
     PB(Job) job = PB_INIT(JOB);
     job.name = name;
-    struct json out = {0};
-    json_message(&out, &job, NULL);
+    struct strbuf out = {0};
+    pbjson_message(&out, &job, NULL);
     for (const char *at = out.data; at < out.data + out.size; at = g_utf8_next_char(at))
         assert(!g_unichar_iscntrl(g_utf8_get_char(at)));
     json_t *read = json_loadb(out.data, out.size, 0, NULL);
