@@ -6,12 +6,9 @@ target_link_libraries(dropin PUBLIC client proto)
 
 foreach(program squeue sacct scontrol)
   file(GLOB sources CONFIGURE_DEPENDS ${program}*.c)
-  if(sources)
-    add_executable(${program} ${sources})
-    target_link_libraries(${program} PRIVATE dropin)
-    set_target_properties(${program} PROPERTIES RUNTIME_OUTPUT_DIRECTORY
-                                                ${PROJECT_BINARY_DIR}/libexec/slurm-status)
-    install(TARGETS ${program} DESTINATION ${CMAKE_INSTALL_LIBEXECDIR}/slurm-status
-            COMPONENT client)
-  endif()
+  add_executable(${program} ${sources})
+  target_link_libraries(${program} PRIVATE dropin)
+  set_target_properties(${program} PROPERTIES RUNTIME_OUTPUT_DIRECTORY
+                                              ${PROJECT_BINARY_DIR}/libexec/slurm-status)
+  install(TARGETS ${program} DESTINATION ${CMAKE_INSTALL_LIBEXECDIR}/slurm-status COMPONENT client)
 endforeach()

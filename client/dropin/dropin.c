@@ -7,6 +7,7 @@
 #include <getopt.h>
 #include <signal.h>
 #include <stdarg.h>
+#include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -66,18 +67,6 @@ char *dropin_format(const char *format, ...)
     if (length < 0)
         out_of_memory();
     return text;
-}
-
-void words_split(struct words *words, const char *list)
-{
-    char *rest = dropin_format("%s", list);
-    size_t most = words->count + strlen(list) / 2 + 1;
-
-    words->items = dropin_resize(words->items, most, sizeof *words->items);
-    for (char *word; (word = strsep(&rest, ","));) {
-        if (*word)
-            words->items[words->count++] = word;
-    }
 }
 
 void dropin_begin(const char *name, int argc, char **argv)

@@ -1,8 +1,8 @@
 #include "client/dropin/format.h"
 
 #include "client/dropin/dropin.h"
+#include "proto/strbuf.h"
 
-#include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -15,21 +15,6 @@
 
 #define DAY (24 * 3600)
 
-/* Listings format several numbers for each job, where printf would take most of the time. */
-static char *put_number(char *at, uint64_t number)
-{
-    char digits[20];
-    size_t first = sizeof digits;
-
-    do {
-        digits[--first] = (char)('0' + number % 10);
-        number /= 10;
-    } while (number);
-    at = mempcpy(at, digits + first, sizeof digits - first);
-    *at = '\0';
-    return at;
-}
-
 static char *put_two_digits(char *at, int64_t number, char after)
 {
     at[0] = (char)('0' + number / 10);
@@ -41,7 +26,7 @@ static char *put_two_digits(char *at, int64_t number, char after)
 const char *format_number(char *cell, int64_t number)
 {
     cell[0] = '-';
-    put_number(cell + (number < 0), number < 0 ? -(uint64_t)number : (uint64_t)number);
+    decimal_write(cell + (number < 0), number < 0 ? -(uint64_t)number : (uint64_t)number);
     return cell;
 }
 
@@ -109,7 +94,7 @@ const char *format_duration(char *cell, int64_t seconds)
     if (seconds < 0)
         return "INVALID";
     if (seconds >= DAY) {
-        at = put_number(at, (uint64_t)(seconds / DAY));
+        at = decimal_write(at, (uint64_t)(seconds / DAY));
         *at++ = '-';
     }
     at = put_two_digits(at, seconds / 3600 % 24, ':');
@@ -130,18 +115,23 @@ const char *format_short_duration(char *cell, int64_t seconds)
     return memmove(cell, start, strlen(start) + 1);
 }
 
-const char *format_megabytes(char *cell, uint64_t megabytes)
+const char *format_size(char *cell, uint64_t count, char unit, char wanted_unit)
 {
-    const char *unit = "MGTP";
-    double amount = (double)megabytes;
+    static const char units[] = " KMGTP";
+    const char *at = strchr(units, unit);
+    const char *wanted = wanted_unit ? strchr(units, wanted_unit) : NULL;
+    double amount = (double)count;
 
-    if (megabytes == 0)
+    if (count == 0)
         return "0";
-    for (; unit[1] && amount >= 1024 && (uint64_t)amount % 512 == 0; unit++)
+    for (; wanted ? at < wanted : at[1] && amount >= 1024 && (uint64_t)amount % 512 == 0; at++)
         amount /= 1024;
-    if (amount == (double)(uint64_t)amount)
-        snprintf(cell, CELL_SIZE, "%" PRIu64 "%c", (uint64_t)amount, *unit);
-    else
-        snprintf(cell, CELL_SIZE, "%.2f%c", amount, *unit);
+    for (; wanted && at > wanted; at--)
+        amount *= 1024;
+    bool is_whole = amount < 0x1p64 && amount == (double)(uint64_t)amount;
+    char *end = is_whole ? decimal_write(cell, (uint64_t)amount)
+                         : cell + snprintf(cell, CELL_SIZE, "%.2f", amount);
+    end[0] = *at;
+    end[*at != ' '] = '\0';
     return cell;
 }

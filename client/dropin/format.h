@@ -19,7 +19,8 @@ const char *format_duration(char *cell, int64_t seconds);
 /* [[days-]hours:]minutes:SS, as squeue does. */
 const char *format_short_duration(char *cell, int64_t seconds);
 
-/* Megabytes in the largest unit that loses nothing: 100M, 1.50G, 2T. 0 has no unit. */
-const char *format_megabytes(char *cell, uint64_t megabytes);
+/* An amount of memory. A unit is one of KMGTP, or a space for bytes. A `wanted_unit` of 0 picks the
+ * largest that loses nothing: 100M, 1.50G, 2T. An amount of 0 has no unit. */
+const char *format_size(char *cell, uint64_t count, char unit, char wanted_unit);
 
 #endif

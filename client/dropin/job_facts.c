@@ -2,6 +2,8 @@
 
 #include "client/dropin/dropin.h"
 #include "client/dropin/format.h"
+#include "client/dropin/owner.h"
+#include "proto/job_state.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -9,13 +11,9 @@
 #include <sys/wait.h>
 #include <time.h>
 
-#define BASE(name, code) [PB_ENUM(JOB_STATE, name)] = {#name, code, PB_ENUM(JOB_STATE, name)}
+#define BASE(name, code) [PB_ENUM(JOB_STATE, name)] = {#name, code, PB_ENUM(JOB_STATE, name)},
 
-static const struct shown_state bases[] = {
-    BASE(PENDING, "PD"),   BASE(RUNNING, "R"),    BASE(SUSPENDED, "S"), BASE(COMPLETED, "CD"),
-    BASE(CANCELLED, "CA"), BASE(FAILED, "F"),     BASE(TIMEOUT, "TO"),  BASE(NODE_FAIL, "NF"),
-    BASE(PREEMPTED, "PR"), BASE(BOOT_FAIL, "BF"), BASE(DEADLINE, "DL"), BASE(OUT_OF_MEMORY, "OOM"),
-};
+static const struct shown_state bases[] = {EACH_JOB_STATE(BASE)};
 
 /* The first that a job has is shown. */
 static const struct shown_state flags[] = {
@@ -54,21 +52,22 @@ const struct shown_state *job_state(const PB(Job) *job)
     return &bases[job->state];
 }
 
-static const struct shown_state *find(const struct shown_state *states, size_t count,
-                                      const char *name)
+const struct shown_state *state_named(const char *name)
 {
-    for (const struct shown_state *state = states; state < states + count; state++) {
-        if (state->name && (!strcasecmp(name, state->name) || !strcasecmp(name, state->code)))
-            return state;
+    PB(JobState) base = job_state_parse(name);
+
+    if (base)
+        return &bases[base];
+    for (const struct shown_state *flag = flags; flag < flags + COUNT_OF(flags); flag++) {
+        if (strcasecmp(name, flag->name) == 0 || strcasecmp(name, flag->code) == 0)
+            return flag;
     }
     return NULL;
 }
 
-const struct shown_state *state_named(const char *name)
+const char *job_user(const PB(Job) *job)
 {
-    const struct shown_state *base = find(bases, COUNT_OF(bases), name);
-
-    return base ? base : find(flags, COUNT_OF(flags), name);
+    return owner_user(job->user, job->uid, "nobody");
 }
 
 const char *job_reason(const PB(Job) *job)

@@ -54,6 +54,9 @@ const struct shown_state *state_named(const char *name);
 
 bool job_has_flag(const PB(Job) *job, const char *flag);
 
+#define USER_FIELDS "user,uid"
+const char *job_user(const PB(Job) *job);
+
 #define REASON_FIELDS "reason,state_description"
 const char *job_reason(const PB(Job) *job);
 

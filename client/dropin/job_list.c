@@ -3,7 +3,6 @@
 #include "client/dropin/job_decoder.h"
 #include "client/dropin/job_facts.h"
 #include "client/dropin/tasks.h"
-#include "client/lib/rpc.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -75,11 +74,6 @@ struct reader {
     struct listed_job *rows;
     size_t count, room;
 };
-
-int compare_numbers(const void *left, const void *right)
-{
-    return COMPARE(*(const uint32_t *)left, *(const uint32_t *)right);
-}
 
 static void note_found(struct reader *reader, uint32_t id)
 {

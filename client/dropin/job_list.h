@@ -2,14 +2,10 @@
 #ifndef SLURM_STATUS_JOB_LIST_H
 #define SLURM_STATUS_JOB_LIST_H
 
-#include "client/dropin/dropin.h"
+#include "client/dropin/proxy.h"
+#include "client/dropin/words.h"
 #include "proto/job_id.h"
 #include "slurmstatus/v1/jobs.pb-c.h"
-
-#define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
-
-/* For qsort() on uint32_t. */
-int compare_numbers(const void *left, const void *right);
 
 struct listed_job {
     PB(Job) *job;

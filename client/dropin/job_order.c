@@ -29,12 +29,10 @@ static const struct {
     {"tT", "", true},
     {"P", "partition", true},
     {"j", "name", true},
-    {"u", "user", true},
-
+    {"u", USER_FIELDS, true},
     {"i", ""},
     {"pQ", "priority"},
     {"U", "uid"},
-
     {"S", START_FIELDS},
     {"V", "submit_time"},
     {"e", END_FIELDS},
@@ -42,7 +40,6 @@ static const struct {
     {"m", "memory_mb"},
     {"C", "cpus"},
     {"D", "node_count"},
-
     {"d", "tmp_disk_mb"},
 };
 
@@ -61,7 +58,6 @@ static int64_t number_of(char letter, const PB(Job) *job)
         return id_order(job);
     case 'U':
         return job->uid;
-
     case 'S':
         return job_start(job);
     case 'V':
@@ -83,7 +79,6 @@ static int64_t number_of(char letter, const PB(Job) *job)
         return job->cpus;
     case 'D':
         return job->node_count;
-
     case 'd':
         return job->tmp_disk_mb;
     default:
@@ -101,8 +96,7 @@ static const char *text_of(char letter, const PB(Job) *job)
     case 'j':
         return job->name;
     case 'u':
-        return job->user;
-
+        return job_user(job);
     default:
         return job->partition;
     }

@@ -1,55 +1,43 @@
 #include "client/dropin/output.h"
 
-#include "client/dropin/dropin.h"
+#include "proto/strbuf.h"
 
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
 
-static char *buffer;
-static size_t used, room;
-
-/* Returns where `length` more bytes go, and counts them as written. A NUL fits after them. */
-static char *extend(size_t length)
-{
-    if (room - used <= length) {
-        room = 2 * (used + length) + BUFSIZ;
-        buffer = dropin_resize(buffer, room, 1);
-    }
-    used += length;
-    return buffer + used - length;
-}
+static struct strbuf held;
 
 void out_bytes(const char *bytes, size_t length)
 {
-    memcpy(extend(length), bytes, length);
+    strbuf_add_bytes(&held, bytes, length);
 }
 
 void out_text(const char *text)
 {
-    out_bytes(text, strlen(text));
+    strbuf_add_bytes(&held, text, strlen(text));
 }
 
 void out_char(char c)
 {
-    *extend(1) = c;
+    strbuf_add_char(&held, c);
 }
 
 void out_printf(const char *format, ...)
 {
-    char *end = extend(0);
+    char *end = strbuf_reserve(&held, 0);
+    size_t room = held.capacity - held.size;
     va_list values;
 
     va_start(values, format);
-    size_t length = (size_t)vsnprintf(end, room - used, format, values);
+    size_t length = (size_t)vsnprintf(end, room, format, values);
     va_end(values);
-    if (length < room - used) {
-        used += length;
-        return;
+    if (length >= room) {
+        va_start(values, format);
+        vsnprintf(strbuf_reserve(&held, length), length + 1, format, values);
+        va_end(values);
     }
-    va_start(values, format);
-    vsnprintf(extend(length), length + 1, format, values);
-    va_end(values);
+    held.size += length;
 }
 
 void out_column(const char *text, size_t width, bool right_justify)
@@ -59,22 +47,23 @@ void out_column(const char *text, size_t width, bool right_justify)
         return;
     }
     size_t length = strnlen(text, width);
-    char *column = memset(extend(width), ' ', width);
+    char *column = memset(strbuf_reserve(&held, width), ' ', width);
+    held.size += width;
     memcpy(right_justify ? column + width - length : column, text, length);
 }
 
 size_t out_length(void)
 {
-    return used;
+    return held.size;
 }
 
 const char *out_retract(size_t start)
 {
-    used = start;
-    return extend(0);
+    held.size = start;
+    return strbuf_reserve(&held, 0);
 }
 
 bool out_flush(void)
 {
-    return used == 0 || (fwrite(buffer, 1, used, stdout) == used && fflush(stdout) == 0);
+    return held.size == 0 || (fwrite(held.data, held.size, 1, stdout) == 1 && fflush(stdout) == 0);
 }

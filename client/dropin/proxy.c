@@ -1,6 +1,5 @@
-/* A drop-in's calls to the proxy. */
-#include "client/dropin/dropin.h"
-#include "client/lib/rpc.h"
+#include "client/dropin/proxy.h"
+
 #include "slurmstatus/v1/config.pb-c.h"
 #include "slurmstatus/v1/jobs.pb-c.h"
 #include "slurmstatus/v1/status.pb-c.h"

@@ -2,7 +2,8 @@
 #ifndef SLURM_STATUS_SACCT_H
 #define SLURM_STATUS_SACCT_H
 
-#include "client/dropin/dropin.h"
+#include "client/dropin/proxy.h"
+#include "client/dropin/words.h"
 #include "slurmstatus/v1/accounting.pb-c.h"
 
 enum sacct_layout {
@@ -51,5 +52,13 @@ struct sacct_field {
 /* The field with this name, in any case, or NULL. */
 const struct sacct_field *sacct_field_named(const char *name, size_t length);
 int sacct_field_width(const struct sacct_field *field);
+
+/* The columns of --format. `options` must outlive it. */
+struct sacct_report *sacct_report_new(const struct sacct_options *options);
+
+/* Call once the cluster's release is known, before printing. */
+void sacct_settle_widths(struct sacct_report *report);
+void sacct_print_header(const struct sacct_report *report);
+void sacct_print_line(const struct sacct_report *report, const struct sacct_line *line);
 
 #endif

@@ -2,6 +2,7 @@
 #include "client/dropin/sacct.h"
 
 #include "client/dropin/format.h"
+#include "client/dropin/owner.h"
 #include "client/dropin/tasks.h"
 
 #include <inttypes.h>
@@ -28,24 +29,10 @@ static bool like_24_11(const char *what)
     return dropin_release() >= SLURM_RELEASE(24, 11);
 }
 
-/* Slurm writes a step only for a long list that is evenly spaced from end to end. */
-static const char *task_list(const char *tasks)
-{
-    struct task_set set = {0};
-    task_set_add_list(&set, tasks);
-    if (set.count <= 5)
-        return task_set_format(&set);
-    uint32_t first = set.tasks[0], last = set.tasks[set.count - 1], step = set.tasks[1] - first;
-    bool is_even = step > 1 && last - first > 10;
-    for (size_t i = 1; i < set.count && is_even; i++)
-        is_even = set.tasks[i] - set.tasks[i - 1] == step;
-    return is_even ? dropin_format("%u-%u:%u", first, last, step) : task_set_format(&set);
-}
-
 static const char *range_id(const struct sacct_line *line)
 {
     const PB(AccountedJob) *job = line->job;
-    const char *tasks = tasks_abridged(task_list(job->tasks), job->max_running_tasks);
+    const char *tasks = tasks_abridged(tasks_respelt(job->tasks), job->max_running_tasks);
     if (!*job->tasks || strlen(tasks) > 900)
         dropin_pass_on("an array's list of tasks is empty or very long");
     return dropin_format("%u_[%s]", job->parent_id, tasks);
@@ -137,32 +124,12 @@ static int64_t elapsed(const struct sacct_line *line)
     return OF_LINE(line, elapsed_seconds) + (runs && since > 0 ? since : 0);
 }
 
-/* An amount of memory, given in `unit`: a letter, or a space for bytes. */
 static const char *format_memory(const struct sacct_line *line, uint64_t count, char unit)
 {
-    static const char units[] = " KMGTP";
-    const struct sacct_options *options = line->options;
-    const char *at = strchr(units, unit);
-    double amount = (double)count;
-    if (count == 0)
-        return "0";
-    if (options->unit) {
-        for (const char *wanted = strchr(units, options->unit); at != wanted;) {
-            amount = at < wanted ? amount / 1024 : amount * 1024;
-            at += at < wanted ? 1 : -1;
-        }
-    } else if (!options->no_convert) {
-        for (; at[1] && amount >= 1024 && (uint64_t)amount % 512 == 0; at++)
-            amount /= 1024;
-    }
-    int decimals = amount == (double)(uint64_t)amount ? 0 : 2;
-    snprintf(line->cell, CELL_SIZE, "%.*f%.*s", decimals, amount, *at != ' ', at);
-    return line->cell;
-}
-
-static const char *format_used(const struct sacct_line *line, uint64_t bytes)
-{
-    return line->step && line->step->usage->measured ? format_memory(line, bytes, ' ') : "";
+    char wanted = line->options->unit;
+    if (!wanted && line->options->no_convert)
+        wanted = unit;
+    return format_size(line->cell, count, unit, wanted);
 }
 
 static const PB(Usage) *usage(const struct sacct_line *line)
@@ -170,6 +137,11 @@ static const PB(Usage) *usage(const struct sacct_line *line)
     static const PB(Usage) none = PB_INIT(USAGE);
     const PB(Usage) *used = OF_LINE(line, usage);
     return used ? used : &none;
+}
+
+static const char *format_used(const struct sacct_line *line, uint64_t bytes)
+{
+    return line->step && usage(line)->measured ? format_memory(line, bytes, ' ') : "";
 }
 
 static const char *requested_memory(const struct sacct_line *line)
@@ -191,11 +163,6 @@ static const char *format_cpu_time(const struct sacct_line *line, uint64_t micro
     return line->cell;
 }
 
-static int compare_texts(const void *left, const void *right)
-{
-    return strcmp(*(char *const *)left, *(char *const *)right);
-}
-
 static const char *format_resources(const struct sacct_line *line,
                                     PB(TrackedResource) *const *resources, size_t size)
 {
@@ -210,7 +177,7 @@ static const char *format_resources(const struct sacct_line *line,
         else
             items[i] = dropin_format("%s=%" PRIu64, name, resources[i]->count);
     }
-    qsort(items, size, sizeof *items, compare_texts);
+    words_sort((struct words){items, size});
     const char *list = "";
     for (size_t i = 0; i < size; i++)
         list = i ? dropin_format("%s,%s", list, items[i]) : items[i];
@@ -276,7 +243,7 @@ TEXT_FIELD(eligible, format_job_time(line, line->job->eligible_time))
 TEXT_FIELD(end, format_time(line->cell, OF_LINE(line, end_time)))
 TEXT_FIELD(exit_code, format_status(line, (int)OF_LINE(line, wait_status), false))
 NUMBER_FIELD(gid, line->job->gid)
-TEXT_FIELD(group, line->job->group)
+TEXT_FIELD(group, owner_group(line->job->group, line->job->gid, ""))
 TEXT_FIELD(raw_job_id, with_step(line, format_number(line->cell, line->job->job_id)))
 TEXT_FIELD(job_name, OF_LINE(line, name))
 TEXT_FIELD(max_rss, format_used(line, usage(line)->max_rss_bytes))
@@ -303,7 +270,7 @@ TEXT_FIELD(time_limit, time_limit_as(line, false))
 TEXT_FIELD(raw_time_limit, time_limit_as(line, true))
 TEXT_FIELD(total_cpu, format_cpu_time(line, usage(line)->user_cpu_us + usage(line)->system_cpu_us))
 NUMBER_FIELD(uid, whole_record(line)->uid)
-TEXT_FIELD(user, line->job->user)
+TEXT_FIELD(user, owner_user(line->job->user, line->job->uid, ""))
 TEXT_FIELD(user_cpu, format_cpu_time(line, usage(line)->user_cpu_us))
 TEXT_FIELD(wckey, line->job->wckey)
 TEXT_FIELD(work_dir, line->job->work_dir)

@@ -2,10 +2,10 @@
 #include "client/dropin/sacct.h"
 
 #include "proto/job_id.h"
+#include "proto/job_state.h"
 
 #include <ctype.h>
 #include <getopt.h>
-#include <pwd.h>
 #include <stdlib.h>
 #include <string.h>
 #include <time.h>
@@ -92,10 +92,8 @@ static void add_list(struct words *words, const char *list)
     if (length == 0 || length > 1000000 || list[0] == ',' || strstr(list, ",,") ||
         strpbrk(list, " \t\n\"'\\"))
         dropin_pass_on("the list \"%s\" is not a plain one", list);
-    for (const char *c = list; *c; c++) {
-        if (!isascii(*c))
-            dropin_pass_on("the list \"%s\" is not ASCII", list);
-    }
+    if (!word_is_ascii(list))
+        dropin_pass_on("the list \"%s\" is not ASCII", list);
     words_split(words, list);
 }
 
@@ -177,16 +175,10 @@ static void choose_window(PB(GetAccountingRequest) *request, const struct choice
 
 static PB(JobState) read_state(const char *text)
 {
-    static const char *const names[][2] = {
-        {"PD", "PENDING"},   {"R", "RUNNING"},    {"S", "SUSPENDED"}, {"CD", "COMPLETED"},
-        {"CA", "CANCELLED"}, {"F", "FAILED"},     {"TO", "TIMEOUT"},  {"NF", "NODE_FAIL"},
-        {"PR", "PREEMPTED"}, {"BF", "BOOT_FAIL"}, {"DL", "DEADLINE"}, {"OOM", "OUT_OF_MEMORY"},
-    };
-    for (size_t i = 0; i < COUNT_OF(names); i++) {
-        if (strcasecmp(text, names[i][0]) == 0 || strcasecmp(text, names[i][1]) == 0)
-            return PB_ENUM(JOB_STATE, PENDING) + i;
-    }
-    dropin_pass_on("the state \"%s\" is not served", text);
+    PB(JobState) state = job_state_parse(text);
+    if (!state)
+        dropin_pass_on("the state \"%s\" is not served", text);
+    return state;
 }
 
 static void choose_users(PB(GetAccountingRequest) *request, struct choice *choice)
@@ -195,9 +187,7 @@ static void choose_users(PB(GetAccountingRequest) *request, struct choice *choic
         dropin_pass_on("--allusers and --user are both given");
     for (size_t i = 0; i < choice->users.count; i++) {
         char **user = &choice->users.items[i];
-        const struct passwd *entry = getpwnam(*user);
-        if (!entry && strspn(*user, "0123456789") == strlen(*user) && strlen(*user) < 10)
-            entry = getpwuid(strtoul(*user, NULL, 10));
+        const struct passwd *entry = word_as_user(*user);
         if (!entry)
             dropin_pass_on("there is no user \"%s\"", *user);
         *user = dropin_format("%u", entry->pw_uid);

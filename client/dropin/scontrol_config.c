@@ -2,7 +2,6 @@
 #include "client/dropin/format.h"
 #include "client/dropin/output.h"
 #include "client/dropin/scontrol.h"
-#include "client/lib/rpc.h"
 #include "slurmstatus/v1/config.pb-c.h"
 
 #include <string.h>

@@ -46,7 +46,7 @@ static void print_letter(const PB(Job) *job, char letter, int padding)
         out_text("batch");
         break;
     case 'u':
-        out_text(job->user);
+        out_text(job_user(job));
         break;
     case 'x':
         out_text(job->name);

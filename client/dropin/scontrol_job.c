@@ -1,6 +1,7 @@
 /* One job, as `scontrol show job` prints it. */
 #include "client/dropin/format.h"
 #include "client/dropin/output.h"
+#include "client/dropin/owner.h"
 #include "client/dropin/scontrol.h"
 
 #include <ctype.h>
@@ -99,9 +100,9 @@ static void print_identity(const struct listed_job *row)
     }
     put_text(" JobName=", job->name);
     put_if_set("\nHetJobIdSet=", job->het_job_ids);
-    put("\nUserId=", job->user);
+    put("\nUserId=", job_user(job));
     put_number("(", job->uid);
-    put(") GroupId=", job->group);
+    put(") GroupId=", owner_group(job->group, job->gid, "nobody"));
     put_number("(", job->gid);
     put(") MCS_label=", text_or(job->mcs_label, "N/A"));
     put_number("\nPriority=", job->priority);
@@ -201,8 +202,8 @@ static void print_constraints(const PB(Job) *job)
     if (since(24, 11) && text_is_set(job->memory_per_tres))
         memory = " MinMemoryTRES=";
     put_number("\nMinCPUsNode=", job->min_cpus_per_node);
-    put(memory, format_megabytes(cell, job->memory_mb));
-    put(" MinTmpDiskNode=", format_megabytes(cell, job->tmp_disk_mb));
+    put(memory, format_size(cell, job->memory_mb, 'M', 0));
+    put(" MinTmpDiskNode=", format_size(cell, job->tmp_disk_mb, 'M', 0));
     put_text("\nFeatures=", job->features);
     put(" DelayBoot=", format_duration(cell, job->boot_delay_seconds));
     put_if_set("\nPrefer=", job->preferred_features);

@@ -2,7 +2,6 @@
 #include "client/dropin/format.h"
 #include "client/dropin/squeue.h"
 
-#include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -132,6 +131,10 @@ CELL(if_component)
 {
     return job_is_component(from->job) ? number(cell, from) : "N/A";
 }
+CELL(user)
+{
+    return job_user(from->job);
+}
 CELL(sluid)
 {
     return job_sluid(cell, from->job);
@@ -240,10 +243,7 @@ CELL(time_pending)
 
 static const char *megabytes(char *cell, struct cell_source *from, uint64_t amount)
 {
-    if (!amount || !from->options->no_convert)
-        return format_megabytes(cell, amount);
-    snprintf(cell, CELL_SIZE, "%" PRIu64 "M", amount);
-    return cell;
+    return format_size(cell, amount, 'M', from->options->no_convert ? 'M' : 0);
 }
 
 CELL(memory)
@@ -430,7 +430,7 @@ static const struct column columns[] = {
     {"tres-per-socket", 0, "TRES_PER_SOCKET", or_na, "tres_per_socket"},
     {"tres-per-task", 0, "TRES_PER_TASK", or_na, "tres_per_task"},
     {"UserID", 'U', "UID", number, "uid"},
-    {"UserName", 'u', "USER", plain, "user"},
+    {"UserName", 'u', "USER", user, USER_FIELDS},
     {"Wait4Switch", 0, "WAIT4SWITCH", seconds, "switch_wait_seconds"},
     {"WCKey", 'w', "WCKEY", or_null, "wckey"},
     {"WorkDir", 'Z', "WORK_DIR", or_null, "work_dir"},

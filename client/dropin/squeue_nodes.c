@@ -2,9 +2,6 @@
 #include "client/dropin/hosts.h"
 #include "client/dropin/squeue.h"
 
-#include <stdlib.h>
-#include <string.h>
-
 #define NAMED_MAX 65536
 
 struct node_filter {
@@ -12,11 +9,6 @@ struct node_filter {
     bool *seen;         /* for each name */
     bool matched;
 };
-
-static int by_name(const void *left, const void *right)
-{
-    return strcmp(*(char *const *)left, *(char *const *)right);
-}
 
 static void add_name(const char *name, void *context)
 {
@@ -30,7 +22,7 @@ static void add_name(const char *name, void *context)
 static void look_up(const char *name, void *context)
 {
     struct node_filter *filter = context;
-    char **found = bsearch(&name, filter->names.items, filter->names.count, sizeof name, by_name);
+    char **found = words_find(filter->names, name);
 
     if (found)
         filter->seen[found - filter->names.items] = filter->matched = true;
@@ -43,7 +35,7 @@ struct node_filter *node_filter_new(const char *host_list)
     hosts_each(host_list, add_name, filter);
     if (filter->names.count == 0)
         dropin_pass_on("a list is empty");
-    qsort(filter->names.items, filter->names.count, sizeof(char *), by_name);
+    words_sort(filter->names);
     filter->seen = dropin_alloc(filter->names.count, sizeof *filter->seen);
     job_list_need("nodes");
     return filter;

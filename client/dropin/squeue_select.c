@@ -3,8 +3,6 @@
 #include "client/dropin/squeue.h"
 #include "client/dropin/tasks.h"
 
-#include <ctype.h>
-#include <pwd.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
@@ -38,10 +36,8 @@ static struct words uids_of(const char *list)
 
     for (size_t i = 0; i < users.count; i++) {
         const char *name = users.items[i];
-        const struct passwd *user = getpwnam(name);
+        const struct passwd *user = word_as_user(name);
 
-        if (!user && strlen(name) < 10 && !name[strspn(name, "0123456789")])
-            user = getpwuid((uid_t)strtoul(name, NULL, 10));
         /* Newer releases refuse `nobody`. */
         if (!user || strcmp(user->pw_name, "nobody") == 0)
             dropin_pass_on("`%s` is not an ordinary user", name);
@@ -252,10 +248,8 @@ static void choose_from(struct job_family family, void *context)
 static bool words_are_ascii(struct words words)
 {
     for (size_t i = 0; i < words.count; i++) {
-        for (const char *at = words.items[i]; *at; at++) {
-            if (!isascii(*at))
-                return false;
-        }
+        if (!word_is_ascii(words.items[i]))
+            return false;
     }
     return true;
 }

@@ -1,6 +1,6 @@
 #include "client/dropin/tasks.h"
 
-#include "client/dropin/job_list.h"
+#include "client/dropin/dropin.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -13,6 +13,11 @@
 /* Slurm writes a shorter progression out. */
 #define STEP_TASKS_MIN 6
 #define STEP_SPAN_MIN 11
+
+int compare_numbers(const void *left, const void *right)
+{
+    return COMPARE(*(const uint32_t *)left, *(const uint32_t *)right);
+}
 
 size_t tasks_length_limit(void)
 {
@@ -52,13 +57,7 @@ bool tasks_next(struct task_cursor *cursor)
 
 bool tasks_contain(const char *tasks, uint32_t task)
 {
-    const char *end = strchr(tasks, '\0');
-
-    for (struct task_run run; task_run_next(&tasks, end, &run);) {
-        if (task >= run.first && task <= run.last && (task - run.first) % run.step == 0)
-            return true;
-    }
-    return false;
+    return task_runs_contain(tasks, strchr(tasks, '\0'), task);
 }
 
 void task_set_add(struct task_set *set, uint32_t task)

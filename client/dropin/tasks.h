@@ -36,4 +36,7 @@ void task_set_add_list(struct task_set *set, const char *tasks);
 /* The set as `1-3,7`, never with a step. */
 char *task_set_format(struct task_set *set);
 
+/* For qsort() and bsearch() on uint32_t. */
+int compare_numbers(const void *left, const void *right);
+
 #endif

@@ -83,6 +83,12 @@ def make_cluster() -> Cluster:
     )
 
 
+def submit_nameless(cluster: Cluster, *options: str) -> str:
+    """Submit a held job under a uid and a gid that have no names. Needs root."""
+    nameless = ["setpriv", "--reuid=61001", "--regid=61002", "--clear-groups"]
+    return cluster.out(*nameless, "sbatch", "--parsable", "--hold", "--wrap=true", *options)
+
+
 class _Workload:
     def __init__(self, cluster: Cluster, user: User | None) -> None:
         self.cluster = cluster
@@ -161,6 +167,8 @@ class _Workload:
         self.submit("a|b c", "--hold", "--comment=")
         self.submit("caf\udce9\nnext", "--hold", "--comment=\udcff")
         self.submit("naïve-and-rather-long-name-for-one-column", "--hold", owner=self.user)
+        if self.user:
+            submit_nameless(self.cluster, "-Jnameless", "-oout-%u")
         if slurm_version() >= (23, 2):
             self.submit("extra", "--hold", "--extra=more", "--comment=first")
         for name, options in HELD.items():

@@ -9,6 +9,7 @@ from types import SimpleNamespace
 
 import accounting_rows as rows
 import pytest
+from dropin_jobs import submit_nameless
 
 from cluster import Cluster, Proxy, User, other_users, program, wait_for
 from cluster.proxy import check_sanitizers
@@ -292,6 +293,13 @@ def test_a_proxy_that_is_stricter_than_slurm_hides_no_jobs(cluster, jobs, users,
             assert_same(strict, arguments, user=jobs.user)
         for arguments in (["-ab"], ["-bu", "root"], ["-b", "-j", f"{jobs.theirs},{jobs.ok}"]):
             assert_same(strict, arguments, mode="", user=jobs.user)
+
+
+def test_ids_that_have_no_names(proxy, cluster, users):
+    job = submit_nameless(cluster)
+    cluster.run("scancel", job)
+    cluster.wait_accounted(job, "CANCELLED")
+    assert_same(proxy, ["-P", "-oJobID,User,Group,GID", "-j", job])
 
 
 def test_polling_costs_slurmdbd_nothing_once_jobs_have_ended(proxy, cluster, jobs):
