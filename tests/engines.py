@@ -110,3 +110,13 @@ def cancel_during_outage(cluster: Cluster, proxy: Proxy, job: str) -> None:
     with proxy.killed():
         cluster.run("scancel", job)
         cluster.wait_state(job, "CANCELLED", "")  # or already purged
+
+
+FIRST_TASK_ENDS = '[ "$SLURM_ARRAY_TASK_ID" = 1 ] || sleep 600'
+
+
+def run_first_task_during_outage(cluster: Cluster, proxy: Proxy, array: str, tasks: str) -> None:
+    """Release `tasks` of a held array whose script is FIRST_TASK_ENDS, while the proxy is dead."""
+    with proxy.killed():
+        cluster.run("scontrol", "release", f"{array}_[{tasks}]")
+        cluster.wait_accounted(f"{array}_1", "COMPLETED")

@@ -41,6 +41,7 @@ static void destroy(void *entry)
     struct ss_seen *seen = entry;
     free(seen->reported.data);
     free(seen->held.data);
+    free(seen->range);
     free(seen);
 }
 

@@ -12,6 +12,7 @@ struct ss_seen {
     ProtobufCBinaryData held;     /* a settled one that waits for the snapshot's marker */
     bool settled;                 /* of `reported` */
     bool missing;                 /* from the snapshot that should have replaced it */
+    char *range; /* an array range's id before that snapshot, until it is asked about */
     int64_t reported_at;
     size_t mark;
     struct ss_seen *next;

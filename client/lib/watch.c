@@ -10,12 +10,10 @@
 #define FIRST_BACKOFF_MS 100
 #define MAX_BACKOFF_MS 5000
 #define SILENCE_MS 35000 /* three heartbeats */
-#define LOGIN_MS 15000
+#define CALL_MS 15000    /* for a sign-in or a lookup */
 #define IDLE_MS 500
 #define REMEMBER_ENDED_MS 3600000
 #define MISSING_PER_CALL 1000
-
-static const PB(Freshness) no_freshness = PB_INIT(FRESHNESS);
 
 /* The part of a watch that one proxy serves. */
 struct feed {
@@ -37,7 +35,8 @@ struct watch {
     const struct ss_watcher *watcher;
     struct feed *feeds;
     size_t count;
-    int64_t deadline;
+    struct ss_seen_set refused; /* the ids that no proxy can answer */
+    int64_t deadline, idle_due;
     bool stopped, failed;
     struct slurmstatus_error *error;
 };
@@ -45,7 +44,7 @@ struct watch {
 static void tell(struct watch *watch, struct ss_event event)
 {
     event.message = event.message ? event.message : "";
-    event.freshness = event.freshness ? event.freshness : &no_freshness;
+    event.freshness = event.freshness ? event.freshness : &ss_no_freshness;
     if (!watch->stopped && !watch->failed)
         watch->stopped = !watch->watcher->event(&event, watch->watcher->arg);
 }
@@ -98,16 +97,37 @@ static PB(JobResult) *unpack_result(struct feed *feed, ProtobufCBinaryData bytes
     return result;
 }
 
+/* Tasks that left a range and ended while the client was away. */
+static void take_unseen_tasks(struct feed *feed, const PB(JobResult) *range,
+                              const PB(Freshness) *freshness)
+{
+    for (size_t i = 0; i < range->n_parts; i++) {
+        PB(JobResult) *part = range->parts[i];
+        if (!ss_is_settled(part))
+            continue;
+        const struct ss_seen *seen = ss_seen_get(&feed->seen, part->key, true);
+        part->matched = true;
+        if (!seen || !seen->reported.len)
+            take_result(feed, part, freshness);
+    }
+}
+
 /* False if the proxy cannot tell yet. */
-static bool take_missing(struct feed *feed, const struct ss_seen *seen, PB(JobResult) *answer,
+static bool take_missing(struct feed *feed, struct ss_seen *seen, PB(JobResult) *answer,
                          const PB(Freshness) *freshness)
 {
     if (answer->outcome == PB_ENUM(OUTCOME, UNAVAILABLE))
         return false;
-    if (!ss_is_settled(answer))
+    take_unseen_tasks(feed, answer, freshness);
+    free(seen->range);
+    seen->range = NULL;
+    if (!seen->missing)
+        return true;
+    if (answer->n_parts || !ss_is_settled(answer))
         answer->outcome = PB_ENUM(OUTCOME, REMOVED);
     answer->key = (char *)seen->key;
     answer->matched = true;
+    answer->n_parts = 0;
     take_result(feed, answer, freshness);
     return true;
 }
@@ -116,16 +136,13 @@ static bool take_missing(struct feed *feed, const struct ss_seen *seen, PB(JobRe
 static bool ask_some_missing(struct feed *feed, struct ss_seen **next)
 {
     struct ss_seen *asked[MISSING_PER_CALL];
-    PB(JobResult) *last_known[MISSING_PER_CALL];
     char *ids[MISSING_PER_CALL];
     size_t count = 0;
     for (; *next && count < MISSING_PER_CALL; *next = (*next)->next) {
-        PB(JobResult) *known = (*next)->missing ? unpack_result(feed, (*next)->reported) : NULL;
-        if (!known)
+        if (!(*next)->missing && !(*next)->range)
             continue;
         asked[count] = *next;
-        last_known[count] = known;
-        ids[count++] = known->job ? known->job->id : known->key;
+        ids[count++] = (*next)->range ? (*next)->range : (char *)(*next)->key;
     }
     if (!count)
         return true;
@@ -134,18 +151,16 @@ static bool ask_some_missing(struct feed *feed, struct ss_seen **next)
     request.n_ids = count;
     request.fields = feed->request.fields;
     request.n_fields = feed->request.n_fields;
+    request.with_parts = true;
     struct slurmstatus_error ignored;
-    int64_t soon = ss_now() + LOGIN_MS;
     PB(GetJobsResponse) *reply =
         ss_call_once(feed->route, SS_METHOD("JobService", "GetJobs"), &request,
-                     &PB_FN(get_jobs_response__descriptor),
-                     soon < feed->watch->deadline ? soon : feed->watch->deadline, NULL, &ignored);
+                     &PB_FN(get_jobs_response__descriptor), ss_soon(CALL_MS, feed->watch->deadline),
+                     NULL, &ignored);
     bool answered = true;
-    for (size_t i = 0; i < count; i++) {
+    for (size_t i = 0; i < count; i++)
         answered &= reply && reply->n_results == count &&
                     take_missing(feed, asked[i], reply->results[i], reply->freshness);
-        ss_free(last_known[i]);
-    }
     ss_free(reply);
     return answered;
 }
@@ -160,13 +175,25 @@ static void ask_missing(struct feed *feed)
         feed->has_missing |= !ask_some_missing(feed, &next);
 }
 
+/* A match's key is its id, except for a range. Even one that the snapshot has may have shrunk. */
+static void expect_in_snapshot(struct feed *feed, struct ss_seen *seen)
+{
+    feed->has_missing = seen->missing = true;
+    if (seen->range || !strchr(seen->key, '['))
+        return;
+    PB(JobResult) *known = unpack_result(feed, seen->reported);
+    if (known && !(seen->range = strdup(known->job ? known->job->id : known->key)))
+        run_out_of_memory(feed->watch);
+    ss_free(known);
+}
+
 static void take_start(struct feed *feed, bool resumed)
 {
     feed->synced = false;
     for (struct ss_seen *seen = feed->seen.first; seen; seen = seen->next) {
         ss_bytes_drop(&seen->held);
         if (!resumed && seen->matched && seen->reported.len && !seen->settled)
-            feed->has_missing = seen->missing = true;
+            expect_in_snapshot(feed, seen);
     }
     if (!resumed) {
         free(feed->cursor);
@@ -193,7 +220,7 @@ static void take_marker(struct feed *feed, const PB(Freshness) *freshness)
 
 static void take_message(struct feed *feed, const PB(WatchJobsResponse) *message)
 {
-    const PB(Freshness) *freshness = message->freshness ? message->freshness : &no_freshness;
+    const PB(Freshness) *freshness = message->freshness ? message->freshness : &ss_no_freshness;
     switch (message->event_case) {
     case SLURMSTATUS__V1__WATCH_JOBS_RESPONSE__EVENT_START:
         take_start(feed, message->start->resumed);
@@ -281,12 +308,10 @@ static void lose_stream(struct feed *feed, const struct slurmstatus_error *cause
 static void open_stream(struct feed *feed)
 {
     struct slurmstatus_error cause;
-    int64_t soon = ss_now() + LOGIN_MS;
     feed->request.cursor = feed->cursor ? feed->cursor : "";
-    feed->stream =
-        ss_stream_open(feed->route, SS_METHOD("JobService", "WatchJobs"), &feed->request,
-                       &PB_FN(watch_jobs_response__descriptor),
-                       soon < feed->watch->deadline ? soon : feed->watch->deadline, &cause);
+    feed->stream = ss_stream_open(feed->route, SS_METHOD("JobService", "WatchJobs"), &feed->request,
+                                  &PB_FN(watch_jobs_response__descriptor),
+                                  ss_soon(CALL_MS, feed->watch->deadline), &cause);
     feed->due = ss_now() + SILENCE_MS;
     if (!feed->stream)
         lose_stream(feed, &cause);
@@ -338,11 +363,15 @@ static void run(struct watch *watch, struct slurmstatus *client)
         if (ss_now() >= watch->deadline) {
             watch->failed = true;
             ss_fail(watch->error, SLURMSTATUS_TIMEOUT, "timed out");
-        } else if (!progressed && polled == client->completions) {
-            watch->stopped = watch->watcher->idle && !watch->watcher->idle(watch->watcher->arg);
-            if (!watch->stopped)
-                ss_poll(client, wake < watch->deadline ? wake : watch->deadline);
+            return;
         }
+        bool must_wait = !progressed && polled == client->completions;
+        if (watch->watcher->idle && (must_wait || ss_now() >= watch->idle_due)) {
+            watch->stopped = !watch->watcher->idle(watch->watcher->arg);
+            watch->idle_due = ss_now() + IDLE_MS;
+        }
+        if (must_wait && !watch->stopped)
+            ss_poll(client, wake < watch->deadline ? wake : watch->deadline);
     }
 }
 
@@ -361,6 +390,23 @@ static struct feed *feed_for(struct watch *watch, struct ss_route *route,
     return feed->request.ids ? feed : NULL;
 }
 
+static void refuse_id(struct watch *watch, const struct ss_batch *batch, const char *id)
+{
+    struct ss_seen *seen = ss_seen_get(&watch->refused, id, false);
+    if (!seen)
+        run_out_of_memory(watch);
+    if (!seen || seen->settled)
+        return;
+    seen->settled = true;
+    struct slurmstatus_error problem;
+    if (batch)
+        problem = batch->error;
+    else
+        ss_explain_id(id, &problem);
+    PB(JobResult) result = ss_failed_result(id, &problem);
+    tell(watch, (struct ss_event){SLURMSTATUS_CHANGED, result.message, NULL, &result, &seen->mark});
+}
+
 static void add_id(struct watch *watch, const struct ss_batch *batch, char *id,
                    const PB(WatchJobsRequest) *request)
 {
@@ -377,14 +423,7 @@ static void add_id(struct watch *watch, const struct ss_batch *batch, char *id,
         watch->failed = true;
         *watch->error = batch->error;
     } else {
-        struct slurmstatus_error problem;
-        if (batch)
-            problem = batch->error;
-        else
-            ss_explain_id(id, &problem);
-        PB(JobResult) result = ss_failed_result(id, &problem);
-        size_t mark = 0;
-        tell(watch, (struct ss_event){SLURMSTATUS_CHANGED, result.message, NULL, &result, &mark});
+        refuse_id(watch, batch, id);
     }
 }
 
@@ -432,5 +471,6 @@ int ss_watch(struct slurmstatus *client, const PB(WatchJobsRequest) *request, in
         free(feed->cursor);
     }
     free(watch.feeds);
+    ss_seen_clear(&watch.refused);
     return watch.failed ? -1 : 0;
 }

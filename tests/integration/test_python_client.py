@@ -12,7 +12,14 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from cluster import ROOT, Cluster, Proxy, build_dir, run, wait_for
-from engines import PYTHON_PATH, cancel_during_outage, python_client, running
+from engines import (
+    FIRST_TASK_ENDS,
+    PYTHON_PATH,
+    cancel_during_outage,
+    python_client,
+    run_first_task_during_outage,
+    running,
+)
 
 pytestmark = pytest.mark.no_sanitizer
 ss = python_client()
@@ -33,7 +40,7 @@ def proxy(cluster):
 @pytest.fixture(autouse=True)
 def site_file(monkeypatch, tmp_path):
     """An empty site file, so that nothing of this machine's is found."""
-    for name in [name for name in os.environ if name.startswith("SLURM_STATUS_")]:
+    for name in [name for name in os.environ if name.startswith("SLURM_")]:
         if name not in ("SLURM_STATUS_BUILD", "SLURM_STATUS_KEEP"):
             monkeypatch.delenv(name)
     path = tmp_path / "client.conf"
@@ -55,9 +62,17 @@ def until(stream, condition):
     return next(item for item in stream if condition(item))
 
 
+def absent_id(client):
+    """A proxy that has just started calls no job absent until it has seen accounting caught up."""
+    wait_for(lambda: client.get(999999).results[0].outcome == "NOT_FOUND")
+    return "999999"
+
+
 def test_get_answers_each_id_in_order(cluster, client):
     job = cluster.sbatch("--hold", "--job-name=größe")
-    results = client.get([int(job), "999999", "12x", f"{job}\n", f"{job};elsewhere"]).results
+    results = client.get(
+        [int(job), absent_id(client), "12x", f"{job}\n", f"{job};elsewhere"]
+    ).results
     assert [r.outcome for r in results] == ["FOUND", "NOT_FOUND", "INVALID", "FOUND", "INVALID"]
     found = results[0].job
     assert (found.id, found.name, found.state, found.final) == (job, "größe", "PENDING", False)
@@ -149,6 +164,16 @@ def test_a_filter_reports_the_tasks_of_an_array_that_ran_during_an_outage(cluste
     assert ended == {f"{array}_1", f"{array}_2"}
 
 
+def test_a_filter_reports_a_task_that_left_its_range_during_an_outage(cluster, proxy, client):
+    array = cluster.sbatch("--hold", "--array=1-3", "--job-name=away", script=FIRST_TASK_ENDS)
+    waiting = ss.JobFilter(names=["away"], states=["PENDING"])
+    watch = client.watch(filter=waiting, fields="id", timeout=120)
+    next(watch)
+    run_first_task_during_outage(cluster, proxy, array, "1")
+    assert until(watch, ss.succeeded).key == f"{array}_1"
+    cluster.run("scancel", array)
+
+
 def test_a_cursor_resumes_with_only_the_changes(cluster, client):
     mine = ss.JobFilter(names=["cursor"])
     old = cluster.sbatch("--hold", "--job-name=cursor")
@@ -199,7 +224,7 @@ def test_the_other_queries(cluster, client):
     held, done = cluster.sbatch("--hold"), cluster.sbatch(script="exit 5")
     assert client.why(held).cause == "HELD"
     with pytest.raises(ss.NotFound):
-        client.why(999999)
+        client.why(absent_id(client))
     assert client.demand(max_age=0).demand.jobs_blocked >= 1
     assert next(client.watch_demand(timeout=90)).demand.jobs_blocked >= 1
     cluster.wait_accounted(done, "FAILED")
@@ -246,6 +271,27 @@ def test_the_site_file_routes_clusters_and_skips_a_dead_address(cluster, proxy, 
         assert client.get(job).results[0].outcome == "FOUND"
     with ss.Client(cluster="gamma") as client, pytest.raises(ss.ConfigError, match="gamma"):
         client.get(job)
+
+
+def test_slurm_conf_chooses_the_cluster(cluster, proxy, site_file, monkeypatch):
+    job = cluster.sbatch("--hold")
+    conf = site_file.with_name("slurm.conf")
+    monkeypatch.setenv("SLURM_CONF", str(conf))
+
+    def outcome(name, *sections):
+        conf.write_text(f"ClusterName={name}\n")
+        site_file.write_text("\n".join([f"address = {proxy.address}", *sections]))
+        with ss.Client() as client:
+            return client.get(job).results[0].outcome
+
+    beta = f"[beta]\naddress = unix:{site_file}.beta"
+    assert outcome("test", beta) == "FOUND"
+    with pytest.raises(ss.ConfigError, match="beta"):
+        outcome("beta")
+    with pytest.raises(ss.Unreachable, match=r"\.beta"):
+        outcome("beta", beta)
+    with pytest.raises(ss.Unreachable, match=r"\.beta"):
+        outcome("test", beta, "slurm_conf = slurm.conf")
 
 
 def test_a_personal_proxy_is_found_with_no_settings(cluster, tmp_path_factory, monkeypatch):

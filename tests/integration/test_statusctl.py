@@ -10,6 +10,7 @@ import pytest
 
 from cluster import ROOT, Cluster, Proxy, build_dir, free_port, program, run, wait_for
 from cluster.process import command_line
+from engines import FIRST_TASK_ENDS, run_first_task_during_outage
 
 
 @pytest.fixture(scope="module")
@@ -46,6 +47,7 @@ def over_munge(proxy):
         ("wait {good} {bad}", 1),
         ("watch {bad}", 1),
         ("get 12x", 2),
+        ("wait 12x 12x", 2),
         ("wait {good};elsewhere", 2),
         ("get -M elsewhere {good}", 2),
         ("list --state sleeping", 2),
@@ -53,6 +55,9 @@ def over_munge(proxy):
         ("get --fields colour {good}", 2),
         ("get --colour {good}", 2),
         ("wait --timeout soon {good}", 2),
+        ("wait --timeout 1h30 {good}", 2),
+        ("history --at now-1h30", 2),
+        ("wait --timeout 1.5Hours {good}", 0),
         ("get 999999", 3),
         ("wait 999999", 3),
         ("get --address unix:/nonexistent/socket 1", 4),
@@ -182,9 +187,19 @@ def test_an_ending_outside_the_new_snapshot_is_not_lost(cluster, proxy):
     lines_until(client, '"CANCELLED"')
 
 
+@pytest.mark.parametrize("released", ["1", "1-3"], ids=["range-shrinks", "range-goes"])
+def test_a_task_that_left_its_range_during_an_outage_is_not_lost(cluster, proxy, released):
+    array = cluster.sbatch("--hold", "--array=1-3", f"-Jaway{released}", script=FIRST_TASK_ENDS)
+    client = proxy.spawn_statusctl("watch", f"-naway{released}", "-tpending", "--timeout=100")
+    lines_until(client, "PENDING")
+    run_first_task_during_outage(cluster, proxy, array, released)
+    lines_until(client, f" {array}_1 COMPLETED")
+    cluster.run("scancel", array)
+
+
 def test_a_watch_renews_its_sign_in(cluster):
     job = cluster.sbatch("--hold")
-    with Proxy(cluster, "--token-lifetime", "2s") as brief:
+    with Proxy(cluster, "--token-lifetime", "4s") as brief:
         client = brief.spawn_statusctl("wait", job, env=over_munge(brief))
         assert "reconnecting" in client.stderr.readline()
         cluster.run("scancel", job)
@@ -262,6 +277,12 @@ int main(int argc, const char **argv)
     return failed ? puts(error.message) : 0;
 }
 """
+
+
+def test_the_static_library_leaves_jansson_its_names():
+    symbols = run("nm", "--defined-only", "--extern-only", build_dir() / "lib/libslurmstatus.a")
+    assert " slurmstatus_open" in symbols.stdout
+    assert " json_" not in symbols.stdout
 
 
 @pytest.mark.no_sanitizer

@@ -56,11 +56,12 @@ class Api:
     def __init__(
         self, transport: Transport, routes: Routes, cluster: str | None, timeout: float
     ) -> None:
-        named = routes.named(cluster or "")
+        cluster = cluster or routes.local_cluster()
+        named = routes.named(cluster)
         self._transport = transport
         self._routes = routes
         self._home = named or routes.default
-        self._unconfirmed_cluster = None if named else cluster
+        self._unconfirmed_cluster = "" if named else cluster
         self._timeout = timeout
         self._user = ""
         self._connections: dict[Route, Connection] = {}
@@ -100,7 +101,7 @@ class Api:
         if route == self._home and (wanted := self._unconfirmed_cluster):
             if (await self._cluster_of(connection)).lower() != wanted.lower():
                 raise errors.ConfigError(f"no proxy is known for the cluster {wanted!r}")
-            self._unconfirmed_cluster = None
+            self._unconfirmed_cluster = ""
         return connection
 
     async def _cluster_of(self, connection: Connection) -> str:

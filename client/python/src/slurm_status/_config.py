@@ -76,6 +76,27 @@ def read_site_file() -> dict[str, dict[str, str]]:
     return sections
 
 
+def slurm_conf_value(conf: Path, key: str, include_depth: int = 4) -> str:
+    """Return a key's value in a slurm.conf or the files that it includes, else ""."""
+    try:
+        text = conf.read_text(encoding="utf-8", errors="replace") if include_depth else ""
+    except OSError:
+        return ""
+    for included, value in re.findall(
+        rf'(?im)^\s*(?:include\s+([^\s#]+)|{key}\s*=\s*"?([^\s#"]+))', text
+    ):
+        if found := value or slurm_conf_value(conf.parent / included, key, include_depth - 1):
+            return str(found)
+    return ""
+
+
+def _is_same_file(one: str, other: str) -> bool:
+    try:
+        return os.path.samefile(one, other)
+    except OSError:
+        return False
+
+
 def _default_sockets() -> tuple[str, ...]:
     # A batch job may lack the variable of the login that started the proxy, or the reverse.
     runtime = os.environ.get("XDG_RUNTIME_DIR")
@@ -126,6 +147,21 @@ class Routes:
             token=token,
             discovered=not addresses,
         )
+
+    def local_cluster(self) -> str:
+        """Return the cluster that Slurm's commands would ask, or "" for the default route."""
+        if self._chosen["address"]:
+            return ""
+        conf = os.environ.get("SLURM_CONF")
+        if not conf:
+            name = self._sections[""].get("cluster", "")
+            return name if self.named(name) else ""
+        for name, section in self._sections.items():
+            if _is_same_file(section.get("slurm_conf", ""), conf):
+                return name
+        if name := slurm_conf_value(Path(conf), "ClusterName"):
+            return name
+        raise ConfigError(f"cannot read a ClusterName from SLURM_CONF ({conf}): mend or unset it")
 
     def named(self, cluster: str) -> Route | None:
         """Return the route in the site file's section for `cluster`, if it has one."""

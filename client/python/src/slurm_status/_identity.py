@@ -4,14 +4,13 @@ import contextlib
 import hashlib
 import os
 import pwd
-import re
 import socket
 import ssl
 import struct
 import subprocess
 from pathlib import Path
 
-from ._config import SITE_SOCKET, Route
+from ._config import SITE_SOCKET, Route, slurm_conf_value
 from .errors import Unauthenticated, Unreachable
 
 _TIMEOUT = 10
@@ -55,23 +54,11 @@ def _certificate_digest(address: str, ca: str) -> str:
         raise Unreachable(str(error)) from None
 
 
-def _auth_info(conf: Path, include_depth: int = 4) -> str:
-    try:
-        text = conf.read_text(encoding="utf-8", errors="replace") if include_depth else ""
-    except OSError:
-        return ""
-    for included, value in re.findall(
-        r'(?im)^\s*(?:include\s+([^\s#]+)|AuthInfo\s*=\s*"?([^\s#"]+))', text
-    ):
-        if found := value or _auth_info(conf.parent / included, include_depth - 1):
-            return str(found)
-    return ""
-
-
 def _munge_socket() -> str | None:
     if named := os.environ.get("SLURM_STATUS_MUNGE_SOCKET"):
         return named
-    options = _auth_info(Path(os.environ.get("SLURM_CONF") or "/etc/slurm/slurm.conf")).split(",")
+    conf = Path(os.environ.get("SLURM_CONF") or "/etc/slurm/slurm.conf")
+    options = slurm_conf_value(conf, "AuthInfo").split(",")
     sockets = (option for option in options if option.startswith(("socket=", "/")))
     return next(sockets, "").removeprefix("socket=") or None
 

@@ -88,6 +88,8 @@ class Follower:
         self._held: dict[tuple[bool, str], m.JobResult] = {}
         self._in_snapshot: set[str] = set()
         self._missing: set[str] = set()
+        # Array ranges' ids before a new snapshot, by key. Even those that it has may have shrunk.
+        self._ranges: dict[str, str] = {}
 
     @property
     def done(self) -> bool:
@@ -104,6 +106,9 @@ class Follower:
         if message.start:
             self._synced, self._resumed = False, message.start.resumed
             self._held, self._in_snapshot = {}, set()
+            for key, old in () if self._resumed else self._unfinished.items():
+                if "[" in key and old.job:
+                    self._ranges.setdefault(key, old.job.id)
         elif message.changes:
             results = self._news(self._hold_endings(message.changes.results))
         elif message.synced:
@@ -147,28 +152,30 @@ class Follower:
         return news
 
     async def _recover(self) -> list[m.JobResult]:
-        """Ask by id for unfinished matches that a new snapshot lacks. Retried until answered."""
-        if not self._missing:
+        """Ask by id for what a new snapshot lacks of the unfinished matches, until answered."""
+        ids = {key: key for key in sorted(self._missing)} | self._ranges
+        if not ids:
             self._in_snapshot = set()
             return []
-        before = [self._unfinished[key] for key in sorted(self._missing)]
         try:
-            answers = await self._lookup([old.job.id if old.job else old.key for old in before])
+            answers = await self._lookup(list(ids.values()))
         except (errors.Unavailable, errors.LimitExceeded):
             return []
         found: list[m.JobResult] = []
-        for old, answer in zip(before, answers, strict=True):
+        for key, answer in zip(ids, answers, strict=True):
             if answer.outcome == m.Outcome.UNAVAILABLE:
                 continue
-            result = dataclasses.replace(answer, key=old.key, matched=True, parts=())
-            is_range = old.job is not None and old.job.kind == m.JobKind.ARRAY_RANGE
-            if is_range and (answer.parts or not settled(answer)):
-                found += (
-                    dataclasses.replace(part, matched=True)
-                    for part in answer.parts
-                    if settled(part) and part.key not in self._in_snapshot
-                )
-                result = m.JobResult(key=old.key, outcome=m.Outcome.REMOVED, matched=True)
+            was_range = self._ranges.pop(key, None) is not None
+            found += (
+                dataclasses.replace(part, matched=True)
+                for part in answer.parts
+                if settled(part) and part.key not in self._in_snapshot
+            )
+            if key not in self._missing:
+                continue
+            result = dataclasses.replace(answer, key=key, matched=True, parts=())
+            if was_range and (answer.parts or not settled(answer)):
+                result = m.JobResult(key=key, outcome=m.Outcome.REMOVED, matched=True)
             elif not settled(answer):
                 result = dataclasses.replace(result, outcome=m.Outcome.REMOVED)
             found.append(result)

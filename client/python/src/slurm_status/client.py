@@ -33,6 +33,7 @@ class _Client:
 
         `address` is `unix:PATH` or `HOST:PORT`, or several with commas between them. What is
         not given comes from SLURM_STATUS_*, else the site file, else the default sockets.
+        Without an address, `cluster` defaults to the one that SLURM_CONF describes.
         `timeout` bounds each call, in seconds, except watches and waits.
         """
         routes = Routes({"address": address, "ca": ca, "cert": cert, "key": key, "token": token})
