@@ -9,7 +9,8 @@ from engines import cancel_during_outage, engine_env, record_status_commands, ru
 
 pytestmark = pytest.mark.no_sanitizer
 
-# Neither the held job nor the killed one writes an exit file.
+# Neither the held job nor the killed one writes an exit file. The whole process group is killed,
+# since the test cluster cannot track a job's orphans.
 PIPELINE = """
 process good { script: "true" }
 process bad { script: "exit 3" }
@@ -19,7 +20,7 @@ process held {
 }
 process killed {
     script: "echo yes >${launchDir}/started; until rm ${launchDir}/gate; do sleep .2; done; " +
-            'kill -KILL $SLURM_TASK_PID; sleep 600'
+            'kill -KILL -- -$SLURM_TASK_PID'
 }
 workflow { good(); bad(); held(); killed() }
 """
