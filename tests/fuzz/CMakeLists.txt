@@ -51,13 +51,21 @@ add_fuzzer(json SOURCES proto/json.c proto/strbuf.c)
 add_fuzzer(token SOURCES server/access/token.c)
 add_fuzzer(settings LEAKS SOURCES server/settings.c server/module.c server/log.c)
 add_fuzzer(parameters SOURCES server/http/parameters.c server/log.c)
+add_fuzzer(bookmarks SOURCES server/query/bookmarks.c)
+add_fuzzer(hint SOURCES server/source/hints.c FLAGS ${partial})
+add_fuzzer(address LEAKS SOURCES server/address.c server/http/origins.c server/log.c
+           FLAGS ${partial})
 add_fuzzer(notation LEAKS SOURCES server/query/capacity/notation.c)
 add_fuzzer(moment SOURCES client/statusctl/moment.c client/statusctl/duration.c)
 add_fuzzer(duration SOURCES client/statusctl/duration.c)
-add_fuzzer(site SOURCES client/lib/site.c)
+add_fuzzer(statusctl LEAKS SOURCES client/statusctl/ids.c client/statusctl/output.c
+           client/statusctl/command.c FLAGS -Wl,--wrap=die ${partial})
+add_fuzzer(site SOURCES client/lib/site.c client/lib/error.c)
+add_fuzzer(routes SOURCES client/lib/client.c client/lib/site.c client/lib/error.c
+           FLAGS ${partial})
 
 file(GLOB dropin RELATIVE ${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/client/dropin/*.c)
-list(FILTER dropin EXCLUDE REGEX "/(squeue|sacct|scontrol.*|proxy|squeue_select)\\.c$")
+list(FILTER dropin EXCLUDE REGEX "/(squeue|sacct|scontrol(_config|_job)?|proxy|squeue_select)\\.c$")
 add_fuzzer(dropin LEAKS SOURCES ${dropin}
            FLAGS -Wl,--wrap=dropin_pass_on,--wrap=dropin_exit,--wrap=dropin_fail ${partial})
 

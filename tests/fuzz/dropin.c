@@ -1,29 +1,25 @@
-/* The drop-ins' arguments, formats, sort orders, host lists, task lists and jobs. The first byte
- * picks the parser. Whatever would end the program comes back here instead. */
+/* The drop-ins' arguments, formats, sort orders, host lists, task lists, ids, file patterns and
+ * jobs. The first byte picks the parser. Whatever would end the program comes back here instead. */
 #include "client/dropin/hosts.h"
 #include "client/dropin/job_decoder.h"
 #include "client/dropin/job_order.h"
+#include "client/dropin/output.h"
 #include "client/dropin/sacct.h"
+#include "client/dropin/scontrol.h"
 #include "client/dropin/squeue.h"
 #include "client/dropin/tasks.h"
 #include "tests/fuzz/fuzz.h"
 
 #include <getopt.h>
-#include <setjmp.h>
 #include <unistd.h>
+
+#define PARSERS 10
 
 static jmp_buf ended;
 
-#define END_INSTEAD(name)                                                                          \
-    _Noreturn void __wrap_##name(void);                                                            \
-    _Noreturn void __wrap_##name(void)                                                             \
-    {                                                                                              \
-        longjmp(ended, 1);                                                                         \
-    }
-
-END_INSTEAD(dropin_pass_on)
-END_INSTEAD(dropin_exit)
-END_INSTEAD(dropin_fail)
+END_INSTEAD(dropin_pass_on, ended)
+END_INSTEAD(dropin_exit, ended)
+END_INSTEAD(dropin_fail, ended)
 
 const struct dropin_cluster *dropin_cluster(void)
 {
@@ -53,13 +49,15 @@ static void parse(unsigned parser, char *text)
         arguments[count] = strsep(&rest, " ");
     optind = opterr = 0;
     static struct squeue_options options;
+    struct sacct_options sacct;
     switch (parser) {
     case 0:
         squeue_read_options(count, arguments);
         break;
     case 1:
-        sacct_read_options(&(struct sacct_options){PB_INIT(GET_ACCOUNTING_REQUEST)}, count,
-                           arguments);
+        sacct = (struct sacct_options){PB_INIT(GET_ACCOUNTING_REQUEST)};
+        sacct_read_options(&sacct, count, arguments);
+        sacct_report_new(&sacct);
         break;
     case 2:
     case 3:
@@ -72,6 +70,13 @@ static void parse(unsigned parser, char *text)
         break;
     case 5:
         hosts_each(text, visit, NULL);
+        break;
+    case 6:
+        job_list_read_id(text);
+        break;
+    case 7:
+        scontrol_print_file(&(PB(Job))PB_INIT(JOB), text);
+        out_retract(0);
         break;
     default:
         tasks_contain(text, 7);
@@ -88,9 +93,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         return 0;
     if (setjmp(ended) != 0)
         return 0;
-    if (data[0] % 8 == 7)
+    if (data[0] % PARSERS == PARSERS - 1)
         job_decode(&(struct decoded_job){0}, (struct span){data + 1, size - 1});
     else
-        parse(data[0] % 8, fuzz_text(data + 1, size - 1));
+        parse(data[0] % PARSERS, fuzz_text(data + 1, size - 1));
     return 0;
 }

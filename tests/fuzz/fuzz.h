@@ -4,6 +4,7 @@
 
 #include <assert.h>
 #include <glib.h>
+#include <setjmp.h>
 #include <stdint.h>
 
 __attribute__((visibility("default"))) int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
@@ -13,5 +14,13 @@ static inline char *fuzz_text(const uint8_t *data, size_t size)
 {
     return g_strndup((const char *)data, strnlen((const char *)data, size));
 }
+
+/* With -Wl,--wrap=NAME, a function that would end the program jumps to `buffer` instead. */
+#define END_INSTEAD(name, buffer)                                                                  \
+    _Noreturn void __wrap_##name(void);                                                            \
+    _Noreturn void __wrap_##name(void)                                                             \
+    {                                                                                              \
+        longjmp(buffer, 1);                                                                        \
+    }
 
 #endif

@@ -7,17 +7,6 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-/* The library's own comes with all of gRPC. */
-int ss_fail(struct slurmstatus_error *error, enum slurmstatus_code code, const char *format, ...)
-{
-    va_list arguments;
-    va_start(arguments, format);
-    error->code = code;
-    vsnprintf(error->message, sizeof error->message, format, arguments);
-    va_end(arguments);
-    return -1;
-}
-
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     int fd = memfd_create("site", MFD_CLOEXEC);
