@@ -2,10 +2,10 @@
 #ifndef SLURM_STATUS_ACCESS_STATE_H
 #define SLURM_STATUS_ACCESS_STATE_H
 
-#include "server/access/offload.h"
 #include "server/access/settings.h"
 #include "server/access/token.h"
 #include "server/access/view.h"
+#include "server/offload.h"
 
 /* The longest that a call waits for the user directory. */
 #define DIRECTORY_PATIENCE (3 * SECOND)

@@ -2,8 +2,8 @@
 
 #include "cache/store_state.h"
 #include "server/access/access.h"
-#include "server/access/offload.h"
 #include "server/module.h"
+#include "server/offload.h"
 
 struct scan {
     struct task task; /* first, so that it leads here */
@@ -80,8 +80,8 @@ void scan(struct call *call, scan_slice_f *slice, scan_done_f *done)
         g_hash_table_insert(scans.turns, GUINT_TO_POINTER(uid), turn);
     }
     struct scan *scan = g_new(struct scan, 1);
-    *scan = (struct scan){
-        {run, finish, scan_free}, call, slice, done, uid, call->service->store->emptied};
+    *scan = (struct scan){{run, finish, scan_free},     call, slice, done, uid,
+                          call->service->store->emptied};
     g_queue_push_tail(&turn->waiting, scan);
     take_turn(uid);
 }

@@ -1,5 +1,7 @@
 #include "server/rpc/exchange.h"
 
+#include "server/rpc/refusals.h"
+
 #include <grpc/support/alloc.h>
 #include <string.h>
 
@@ -298,6 +300,12 @@ static void on_arrived(struct tag *tag, bool ok)
         return;
     }
     exchange_await(exchange->door, exchange->outbox, call->method, exchange->handle);
+    const char *refusal = refusal_of(exchange->rpc);
+    if (refusal) {
+        finish(call, CALL_RESOURCE_EXHAUSTED, refusal, NULL);
+        unref(exchange);
+        return;
+    }
     call->deadline = deadline_of(exchange->details.deadline);
     read_credentials(exchange);
     if (exchange->handle) {

@@ -67,18 +67,19 @@ static void on_tick(evutil_socket_t fd G_GNUC_UNUSED, short what G_GNUC_UNUSED,
     refusals_hang_up();
 }
 
-/* One holder's share stays the same when the overall limit is lowered to `fitted`. */
-static int64_t scaled(int64_t per_holder, int64_t fitted)
+/* Lowering the overall limit to `fitted` must not let one holder have it all. */
+static int64_t share(int64_t per_holder, int64_t fitted)
 {
-    return MAX(per_holder * fitted / gate.overall, 1);
+    bool too_large = fitted < gate.overall && per_holder < gate.overall && per_holder > fitted / 2;
+    return too_large ? MAX(fitted / 2, 1) : per_holder;
 }
 
 static bool start(struct service *service, GError **error G_GNUC_UNUSED)
 {
     int64_t fitted = process_fit_connections("max-connections", gate.overall);
-    gate.local = connections_new(fitted, scaled(gate.per_user, fitted), "max-connections-per-user");
+    gate.local = connections_new(fitted, share(gate.per_user, fitted), "max-connections-per-user");
     gate.remote =
-        connections_new(fitted, scaled(gate.per_address, fitted), "max-connections-per-address");
+        connections_new(fitted, share(gate.per_address, fitted), "max-connections-per-address");
     gate.tick = event_new(service->loop, -1, EV_PERSIST, on_tick, NULL);
     timer_set(gate.tick, SECOND);
     return true;

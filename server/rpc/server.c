@@ -7,7 +7,6 @@
 #include "server/log.h"
 #include "server/module.h"
 #include "server/process.h"
-#include "server/rpc/abseil.h"
 #include "server/rpc/accept.h"
 #include "server/rpc/exchange.h"
 #include "server/rpc/gate.h"
@@ -183,8 +182,6 @@ static bool start(struct service *service, GError **error)
 {
     if (!rpc.thread_count)
         rpc.thread_count = CLAMP(g_get_num_processors() / 2, 1, 8);
-    abseil_stop_detecting_deadlocks();
-    grpc_init();
     rpc.quota = grpc_resource_quota_create("slurm-statusd");
     grpc_resource_quota_resize(rpc.quota, MEMORY_QUOTA);
     rpc.doors = g_hash_table_new(NULL, NULL);
@@ -246,7 +243,6 @@ static void stop(struct service *service)
     g_list_free_full(doors, g_free);
     g_hash_table_destroy(rpc.doors);
     grpc_resource_quota_unref(rpc.quota);
-    grpc_shutdown();
 }
 
 static const struct setting settings[] = {

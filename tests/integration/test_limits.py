@@ -98,18 +98,66 @@ def connect_as(user, path):
     return connection
 
 
-def test_connections_are_limited(strict, users, job):
-    def hung_up(connection):
-        poll = select.poll()
-        poll.register(connection, select.POLLRDHUP)
-        return bool(poll.poll(0))
+def connect_from(address, proxy):
+    return socket.create_connection(("127.0.0.1", proxy.port), source_address=(address, 0))
 
+
+def hung_up(connection):
+    poll = select.poll()
+    poll.register(connection, select.POLLRDHUP)
+    return bool(poll.poll(0))
+
+
+def is_told(proxy, limit, job, **how):
+    """A client that is slow to call is only hung up on, so this may take more than one try."""
+    return wait_for(lambda: limit in proxy.statusctl("get", job, "--timeout=3", **how).stderr)
+
+
+def test_connections_are_limited_per_user(strict, users, job):
     with contextlib.ExitStack() as stack:
         held = [stack.enter_context(connect_as(users[3], strict.socket)) for _ in range(9)]
-        wait_for(lambda: "max-connections-per-user (6)" in strict.log(), "the limit")
+        assert is_told(strict, "max-connections-per-user (6)", job, user=users[3])
+        assert f"uid {users[3].uid}: the limit max-connections-per-user" in strict.log()
         assert strict.statusctl("get", job, user=users[0]).returncode == 0
+        wait_for(lambda: all(map(hung_up, held[6:])), "the refused ones to be closed")
         assert not any(map(hung_up, held[:6]))
     wait_for(lambda: strict.statusctl("get", job, user=users[3]).returncode == 0)
+
+
+@pytest.mark.parametrize("limit", ["max-connections", "max-connections-per-address"])
+def test_tcp_connections_are_limited(cluster, job, limit):
+    with Proxy(cluster, f"--{limit}=3") as proxy, Api(proxy) as local:
+        tls = proxy.tls_env()
+        with contextlib.ExitStack() as stack:
+
+            def crowd_and_call():
+                # Silent connections last only as long as a handshake may.
+                for number in range(2, 6):
+                    stack.enter_context(connect_from(f"127.0.0.{number}", proxy))
+                return f"{limit} (3)" in proxy.statusctl("get", job, "--timeout=3", env=tls).stderr
+
+            wait_for(crowd_and_call, "a refusal that names the limit")
+            assert local.result(job).outcome == Outcome.FOUND
+        wait_for(lambda: proxy.statusctl("get", job, env=tls).returncode == 0)
+
+
+def test_connections_cannot_use_up_the_open_files(cluster, users, job):
+    proxy = Proxy(cluster)
+    proxy.command = ["prlimit", "--nofile=400", *proxy.command]
+    with proxy, contextlib.ExitStack() as stack:
+        tls = proxy.tls_env()
+        assert "max-connections is lowered to 48" in proxy.log()
+        with Api(proxy, users[1]) as remote:
+            watch = remote.watch(job).synced()
+            for _ in range(300):
+                stack.enter_context(connect_from("127.0.0.1", proxy))
+                stack.enter_context(connect_as(users[0], proxy.socket))
+            assert proxy.statusctl("get", job, user=users[2]).returncode == 0
+            assert remote.result(job).outcome == Outcome.FOUND
+            assert watch.open
+        stack.close()
+        wait_for(lambda: proxy.statusctl("get", job, env=tls).returncode == 0)
+        assert "Too many open files" not in proxy.log()
 
 
 def test_short_connections_never_add_up_to_the_limit(strict, users, job):
@@ -171,9 +219,9 @@ def test_slow_directory_stalls_nobody_else(cluster, users, job):
     env = {"LD_PRELOAD": str(library), "SLOW_FILE": str(switch), "SLOW_UID": str(slow.uid)}
     with Proxy(cluster, env=env) as proxy, Api(proxy, slow) as stuck, Api(proxy, quick) as api:
         names = {"users": [f"slow{n}" for n in range(100)]}
-        listing = start(stuck, "JobService.ListJobs", filter=names)
+        listings = [start(stuck, "JobService.ListJobs", filter=names) for _ in range(40)]
         assert stuck.status().caller == str(slow.uid)
-        assert listing.code() == Code.UNAVAILABLE
+        assert {listing.code() for listing in listings} == {Code.UNAVAILABLE}
         assert api.status().caller == quick.name
         assert api.result(job).outcome == Outcome.FOUND
         switch.unlink()

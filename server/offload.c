@@ -1,4 +1,4 @@
-#include "server/access/offload.h"
+#include "server/offload.h"
 
 #include <assert.h>
 #include <event2/event.h>
