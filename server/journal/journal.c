@@ -6,6 +6,7 @@
 #include "server/journal/record.h"
 #include "server/log.h"
 #include "server/module.h"
+#include "server/paths.h"
 
 #include <event2/event.h>
 #include <signal.h>
@@ -145,7 +146,7 @@ static bool recall(struct service *service, GError **error)
 
 static bool open_files(struct service *service, GError **error)
 {
-    g_autofree char *path = g_build_filename(service->state_dir, "journal.sqlite", NULL);
+    g_autofree char *path = g_build_filename(service->state_dir, JOURNAL_NAME, NULL);
     if ((writer.db = db_open(path, true, error)) && (reader.db = db_open(path, false, error)) &&
         recall(service, error))
         return true;

@@ -31,15 +31,7 @@ static void on_looked_up(void *context)
 
 void chosen_users_resolve(struct chosen_users *users)
 {
-    struct access *access = users->call->service->access;
-    for (size_t i = 0; i < users->name_count; i++) {
-        uid_t uid;
-        if (access_user_id(access, users->names[i], &uid) == USER_NOT_CACHED) {
-            access_look_up_users(access, users->names, users->name_count, on_looked_up, users);
-            return;
-        }
-    }
-    on_looked_up(users);
+    access_await_users(users->call, users->names, users->name_count, on_looked_up, users);
 }
 
 bool chosen_users_include(const struct chosen_users *users, uid_t uid)

@@ -120,6 +120,28 @@ bool features_match(const char *constraint, const char *features)
     return evaluate(&constraint, features, 0);
 }
 
+struct dependency dependency_parse(char *item)
+{
+    struct dependency dependency = {.failed = strstr(item, "(failed)") != NULL};
+    item[strcspn(item, "(+")] = '\0';
+    dependency.type = strsep(&item, ":");
+    if (item && g_str_has_suffix(item, "_*"))
+        item[strlen(item) - 2] = '\0';
+    dependency.on = item ? item : "";
+    return dependency;
+}
+
+uint64_t parameter_value(const char *list, const char *name, uint64_t fallback)
+{
+    size_t length = strlen(name);
+    for (const char *at = list; at; at = strchr(at, ',')) {
+        at += strspn(at, ", ");
+        if (g_ascii_strncasecmp(at, name, length) == 0 && at[length] == '=')
+            return g_ascii_strtoull(at + length + 1, NULL, 10);
+    }
+    return fallback;
+}
+
 struct expansion {
     GString *name;
     void (*visit)(const char *name, void *context);

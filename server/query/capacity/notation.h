@@ -1,4 +1,4 @@
-/* Slurm's notations for resources, features and nodes. */
+/* Slurm's notations for resources, features, dependencies, settings and nodes. */
 #ifndef SLURM_STATUS_NOTATION_H
 #define SLURM_STATUS_NOTATION_H
 
@@ -23,6 +23,20 @@ uint64_t tres_count(const char *list, const char *name);
 /* Whether a node with these comma-separated features could be part of a job with this constraint.
  * Where the constraint counts nodes, as `[a*2&b*1]` does, any node could. */
 bool features_match(const char *constraint, const char *features);
+
+/* One item of a job's dependencies. */
+struct dependency {
+    char *type; /* such as `afterok` */
+    char *on;   /* the job's id, or empty */
+    bool failed;
+};
+
+/* Reads `afterok:12_*(unfulfilled)`, `after:12+5(failed)` or `singleton(unfulfilled)`. The result
+ * points into `item`, which is cut up. */
+struct dependency dependency_parse(char *item);
+
+/* The number that `bf_window=1440,bf_continue` gives `name`, in any case; else `fallback`. */
+uint64_t parameter_value(const char *list, const char *name, uint64_t fallback);
 
 /* Visits each name of a host list such as `a[01-04,9]b,c`. */
 void hostlist_each(const char *list, void (*visit)(const char *name, void *context), void *context);

@@ -55,20 +55,16 @@ static const struct job *find_target(struct walk *walk, const struct step *step,
     return target && view_sees(walk->inquiry->view, target) ? target : NULL;
 }
 
-/* Reads `afterok:12_*(unfulfilled)`, `after:12+5(failed)` or `singleton(unfulfilled)`. */
 static PB(DependencyLink) *read_link(struct walk *walk, struct step *step)
 {
     struct inquiry *inquiry = walk->inquiry;
-    char *item = SAY(inquiry, "%s", strsep(&step->rest, ",?"));
+    struct dependency dependency = dependency_parse(strsep(&step->rest, ",?"));
     PB(DependencyLink) *link = pool_message(inquiry->pool, &PB_FN(dependency_link__descriptor));
     link->id = SAY(inquiry, "%s", step->job->id);
     link->depth = walk->path->len;
-    link->failed = strstr(item, "(failed)") != NULL;
-    item[strcspn(item, "(+")] = '\0';
-    link->type = strsep(&item, ":");
-    if (item && g_str_has_suffix(item, "_*"))
-        item[strlen(item) - 2] = '\0';
-    link->on = item ? item : "";
+    link->type = dependency.type;
+    link->on = dependency.on;
+    link->failed = dependency.failed;
     return link;
 }
 

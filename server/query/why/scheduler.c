@@ -33,13 +33,7 @@ struct line {
 
 static uint64_t parameter(const char *name, uint64_t fallback)
 {
-    size_t length = strlen(name);
-    for (const char *at = facts_now()->cluster->scheduler_parameters; at; at = strchr(at, ',')) {
-        at += strspn(at, ", ");
-        if (g_ascii_strncasecmp(at, name, length) == 0 && at[length] == '=')
-            return g_ascii_strtoull(at + length + 1, NULL, 10);
-    }
-    return fallback;
+    return parameter_value(facts_now()->cluster->scheduler_parameters, name, fallback);
 }
 
 static const struct standing *standing_of(struct line *line, const char *partitions)

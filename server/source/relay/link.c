@@ -223,7 +223,6 @@ struct link *link_new(struct service *service, const struct link_events *events,
 
 void link_start(struct link *link)
 {
-    grpc_init();
     link->queue = grpc_completion_queue_create_for_next(NULL);
     link->thread = g_thread_new("link", queue_serve, link->queue);
     link->timer = evtimer_new(link->service->loop, on_timer, link);
@@ -240,7 +239,6 @@ void link_free(struct link *link)
     grpc_completion_queue_shutdown(link->queue);
     g_thread_join(link->thread);
     grpc_completion_queue_destroy(link->queue);
-    grpc_shutdown();
     event_free(link->timer);
     for (int i = 0; i < PEMS; i++)
         g_free(link->pems[i]);

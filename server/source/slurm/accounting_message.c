@@ -4,6 +4,7 @@
 #include "server/pool.h"
 #include "server/source/slurm/values.h"
 #include "slurmstatus/v1/accounting.pb-c.h"
+#include "server/source/slurm/resource_list.h"
 
 #include <pwd.h>
 
@@ -27,20 +28,6 @@ static char *text(struct builder *builder, const char *raw)
 {
     builder->repaired |= raw && !g_utf8_validate(raw, -1, NULL);
     return work_text(builder->work, raw);
-}
-
-/* Takes one `NUMBER=COUNT` off a comma-separated list. */
-static bool next_resource(const char **list, unsigned *number, uint64_t *count)
-{
-    if (!*list)
-        return false;
-    char *end;
-    *number = (unsigned)g_ascii_strtoull(*list + (**list == ','), &end, 10);
-    if (*end != '=')
-        return false;
-    *count = g_ascii_strtoull(end + 1, &end, 10);
-    *list = end;
-    return true;
 }
 
 static bool find_resource(const char *list, unsigned wanted, uint64_t *found)
