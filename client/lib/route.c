@@ -54,18 +54,16 @@ static struct ss_route *route_by_name(struct slurmstatus *client, const char *cl
         if (strcasecmp(route->site->cluster, cluster) == 0)
             return route;
     /* A given address replaces the site's default one, and may lead anywhere. */
-    if (!client->address && first->site->cluster) {
-        if (strcasecmp(first->site->cluster, cluster) == 0)
-            return first;
-    } else {
-        if (!first->cluster && learn_cluster(first, deadline, error) < 0)
-            return NULL;
-        if (strcasecmp(first->cluster, cluster) == 0)
-            return first;
-    }
+    bool is_named = !client->address && first->site->cluster;
+    if (!is_named && !first->cluster && learn_cluster(first, deadline, error) < 0)
+        return NULL;
+    const char *served = is_named ? first->site->cluster : first->cluster;
+    if (strcasecmp(served, cluster) == 0)
+        return first;
     ss_fail(error, SLURMSTATUS_NOT_SERVED,
-            "no proxy is known for cluster '%s': add a [%s] section with its address to %s",
-            cluster, cluster, SS_SITE_FILE);
+            "no proxy is known for cluster '%s', and the default one serves '%s': add a [%s] "
+            "section with its address to %s",
+            cluster, served, cluster, ss_site_path());
     return NULL;
 }
 

@@ -10,10 +10,18 @@
 
 #include "client/lib/rpc.h"
 
+static const char default_path[] = "/etc/slurm-status/client.conf";
+
 const char *ss_env(const char *name)
 {
     const char *value = secure_getenv(name);
     return value && *value ? value : NULL;
+}
+
+const char *ss_site_path(void)
+{
+    const char *chosen = ss_env("SLURM_STATUS_CONFIG");
+    return chosen ? chosen : default_path;
 }
 
 char *ss_trim(char *text)
@@ -23,6 +31,14 @@ char *ss_trim(char *text)
     for (size_t end = strlen(text); end && isspace((unsigned char)text[end - 1]); end--)
         text[end - 1] = '\0';
     return text;
+}
+
+void ss_blank_invisibles(char *text)
+{
+    static const char *const invisibles[] = {"\ufeff", "\u00a0"};
+    for (size_t i = 0; i < sizeof invisibles / sizeof *invisibles; i++)
+        for (char *at = text; (at = strstr(at, invisibles[i]));)
+            memset(at, ' ', strlen(invisibles[i]));
 }
 
 /* A relative `name` is taken from the folder of the file that mentions it. */
@@ -102,36 +118,36 @@ static void cut_comment(char *line)
         }
 }
 
-static int parse(struct ss_site *first, FILE *file, const char *path,
+/* Takes a line that ends in LF, CR LF or CR off `*rest`, which becomes NULL after the last. */
+static char *take_line(char **rest)
+{
+    char *end = *rest + strcspn(*rest, "\r\n");
+    bool has_both = end[0] == '\r' && end[1] == '\n';
+    char *line = strsep(rest, "\r\n");
+    if (has_both)
+        ++*rest;
+    return line;
+}
+
+static int parse(struct ss_site *first, char *text, const char *path,
                  struct slurmstatus_error *error)
 {
     struct ss_site *last = first;
-    const char *problem = NULL;
-    char *buffer = NULL;
-    size_t capacity = 0;
-    ssize_t length;
-    for (unsigned number = 1; !problem && (length = getline(&buffer, &capacity, file)) > 0;
-         number++) {
-        bool has_nul = strlen(buffer) != (size_t)length;
-        char *line = buffer + (strncmp(buffer, "\xef\xbb\xbf", 3) == 0 ? 3 : 0);
+    ss_blank_invisibles(text);
+    for (unsigned number = 1; text; number++) {
+        char *line = take_line(&text);
         cut_comment(line);
         line = ss_trim(line);
+        if (!*line)
+            continue;
         char shown[64];
         snprintf(shown, sizeof shown, "%s", line);
-        if (has_nul)
-            problem = "this is not UTF-8 text: save the file as UTF-8";
-        else if (*line == '[')
-            problem = start_section(first, &last, line);
-        else if (*line)
-            problem = set_key(last, path, line);
+        const char *problem =
+            *line == '[' ? start_section(first, &last, line) : set_key(last, path, line);
         if (problem)
-            ss_fail(error, SLURMSTATUS_INVALID, "%s:%u: '%s': %s", path, number, shown, problem);
+            return ss_fail(error, SLURMSTATUS_INVALID, "%s:%u: '%s': %s", path, number, shown,
+                           problem);
     }
-    free(buffer);
-    if (problem)
-        return -1;
-    if (ferror(file))
-        return ss_fail(error, SLURMSTATUS_INVALID, "cannot read %s: %m", path);
     for (const struct ss_site *site = first->next; site; site = site->next)
         if (!site->address)
             return ss_fail(error, SLURMSTATUS_INVALID, "%s: [%s] needs a line address = HOST:PORT",
@@ -139,12 +155,29 @@ static int parse(struct ss_site *first, FILE *file, const char *path,
     return 0;
 }
 
+static int read_file(struct ss_site *first, FILE *file, const char *path,
+                     struct slurmstatus_error *error)
+{
+    char *text = NULL;
+    size_t capacity = 0;
+    ssize_t length = getdelim(&text, &capacity, '\0', file);
+    int result = 0;
+    if (length > 0 && strlen(text) != (size_t)length)
+        result =
+            ss_fail(error, SLURMSTATUS_INVALID, "%s is not UTF-8 text: save it as UTF-8", path);
+    else if (!feof(file))
+        result = ss_fail(error, SLURMSTATUS_INVALID, "cannot read %s: %m", path);
+    else if (length > 0)
+        result = parse(first, text, path, error);
+    free(text);
+    return result;
+}
+
 struct ss_site *ss_site_read(struct slurmstatus_error *error)
 {
-    const char *chosen = ss_env("SLURM_STATUS_CONFIG");
-    const char *path = chosen ? chosen : SS_SITE_FILE;
+    const char *path = ss_site_path();
     FILE *file = fopen(path, "re");
-    if (!file && (chosen || errno != ENOENT)) {
+    if (!file && (path != default_path || errno != ENOENT)) {
         ss_fail(error, SLURMSTATUS_INVALID,
                 "cannot read the site file %s: %m; SLURM_STATUS_CONFIG names another", path);
         return NULL;
@@ -152,7 +185,7 @@ struct ss_site *ss_site_read(struct slurmstatus_error *error)
     struct ss_site *site = calloc(1, sizeof *site);
     if (!site) {
         ss_fail(error, SLURMSTATUS_INTERNAL, "out of memory");
-    } else if (file && parse(site, file, path, error) < 0) {
+    } else if (file && read_file(site, file, path, error) < 0) {
         ss_site_free(site);
         site = NULL;
     }

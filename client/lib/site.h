@@ -4,7 +4,8 @@
 
 #include "client/lib/slurmstatus.h"
 
-#define SS_SITE_FILE "/etc/slurm-status/client.conf"
+/* $SLURM_STATUS_CONFIG, else the file in /etc. */
+const char *ss_site_path(void);
 
 /* One cluster of the site file. What is not set is NULL. */
 struct ss_site {
@@ -25,5 +26,8 @@ const char *ss_env(const char *name);
 
 /* Cuts the white space around `text`, in place. */
 char *ss_trim(char *text);
+
+/* Turns the byte order marks and no-break spaces that editors and pasting leave into spaces. */
+void ss_blank_invisibles(char *text);
 
 #endif

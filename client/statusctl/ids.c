@@ -4,16 +4,11 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "client/lib/site.h"
 #include "client/statusctl/command.h"
 #include "client/statusctl/output.h"
 
 #define INPUT_LIMIT (64 << 20)
-
-static void blank_out(char *text, const char *unwanted)
-{
-    for (char *at = text; (at = strstr(at, unwanted)); at += strlen(unwanted))
-        memset(at, ' ', strlen(unwanted));
-}
 
 /* Commas between brackets belong to the id. */
 static size_t word_length(const char *text)
@@ -56,8 +51,7 @@ static void add_line(struct strings *ids, char *line)
 
 static void add_text(struct strings *ids, char *text)
 {
-    blank_out(text, "\xef\xbb\xbf"); /* a byte order mark */
-    blank_out(text, "\xc2\xa0");     /* a no-break space, as pasted from a page */
+    ss_blank_invisibles(text);
     for (char *line; (line = strsep(&text, "\r\n"));)
         add_line(ids, line);
 }

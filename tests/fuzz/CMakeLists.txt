@@ -58,8 +58,9 @@ add_fuzzer(address LEAKS SOURCES server/address.c server/http/origins.c server/l
 add_fuzzer(notation LEAKS SOURCES server/query/capacity/notation.c)
 add_fuzzer(moment SOURCES client/statusctl/moment.c client/statusctl/duration.c)
 add_fuzzer(duration SOURCES client/statusctl/duration.c)
-add_fuzzer(statusctl LEAKS SOURCES client/statusctl/ids.c client/statusctl/output.c
-           client/statusctl/command.c FLAGS -Wl,--wrap=die ${partial})
+add_fuzzer(statusctl LEAKS SOURCES client/lib/site.c client/statusctl/ids.c
+           client/statusctl/output.c client/statusctl/command.c
+           FLAGS -Wl,--wrap=die ${partial})
 add_fuzzer(site SOURCES client/lib/site.c client/lib/error.c)
 add_fuzzer(routes SOURCES client/lib/client.c client/lib/site.c client/lib/error.c
            FLAGS ${partial})

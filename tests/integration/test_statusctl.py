@@ -163,6 +163,20 @@ def test_clusters_are_routed_by_the_site_file(cluster, proxy, jobs, tmp_path):
         assert f"{site}:1: 'adress = x'" in proxy.statusctl("list", env=env).stderr
 
 
+@pytest.mark.parametrize("end", ["\n", "\r\n", "\r"])
+def test_the_site_file_as_editors_save_it(proxy, tmp_path, end):
+    site = tmp_path / "client.conf"
+
+    def complaint(*more, encoding="utf-8"):
+        lines = ["# Ours", "[beta]", f"address\u00a0=\u00a0unix:{tmp_path}/none", *more]
+        site.write_bytes(end.join(lines).encode(encoding))
+        return proxy.statusctl("list", "-Mbeta", env={"SLURM_STATUS_CONFIG": str(site)}).stderr
+
+    assert f"cannot reach the proxy at unix:{tmp_path}/none:" in complaint()
+    assert f"{site}:5: 'adress = x'" in complaint("", "adress = x")
+    assert "save it as UTF-8" in complaint(encoding="utf-16")
+
+
 def test_watches_resume_across_a_restart_without_repeats(cluster, proxy):
     job = cluster.sbatch_gated("-Jresumed", then="exit 3")
     by_id = proxy.spawn_statusctl("watch", "--json", job, env=over_munge(proxy))
