@@ -379,6 +379,7 @@ def test_a_journal_that_cannot_grow_does_not_stop_live_status(unaccounted):
 
 def limit_file_size(proxy, size):
     """Set by the daemon's own account, which needs no capability for that."""
-    account = User.named(proxy.state_dir.owner())
+    owner = proxy.state_dir.stat()
+    account = User(str(owner.st_uid), owner.st_uid, owner.st_gid)
     limit = ["prlimit", f"--pid={proxy.pids()[0]}", f"--fsize={size}:"]
-    proxy.cluster.run(*limit, user=None if account == User.current() else account)
+    proxy.cluster.run(*limit, user=None if account.uid == User.current().uid else account)

@@ -2,9 +2,9 @@
 
 #include "proto/job_id.h"
 #include "server/pool.h"
+#include "server/source/slurm/resource_list.h"
 #include "server/source/slurm/values.h"
 #include "slurmstatus/v1/accounting.pb-c.h"
-#include "server/source/slurm/resource_list.h"
 
 #include <pwd.h>
 
