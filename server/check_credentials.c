@@ -1,6 +1,6 @@
 /* Tests the keys, the certificates and MUNGE. */
+#include "server/access/authority.h"
 #include "server/access/munged.h"
-#include "server/access/pki.h"
 #include "server/access/settings.h"
 #include "server/access/tls.h"
 #include "server/access/token_key.h"

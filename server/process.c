@@ -1,6 +1,7 @@
 #include "server/process.h"
 
 #include "server/account.h"
+#include "server/address.h"
 #include "server/log.h"
 #include "server/module.h"
 #include "server/paths.h"
@@ -88,6 +89,10 @@ static const char *keep(char *text)
 
 bool process_configure(struct service *service, GError **error)
 {
+    g_autofree char *host =
+        given.listen ? address_split(given.listen, &service->listen_port) : NULL;
+    if (given.listen && !host)
+        return fail(error, "--listen: '%s' is not HOST:PORT, such as 0.0.0.0:7443", given.listen);
     if (!choose_mode(service, error) || !choose_account(service, error))
         return false;
     service->socket_path = SITE_SOCKET;

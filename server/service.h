@@ -24,9 +24,10 @@ struct service {
     const char *socket_path;
     const char *state_dir; /* exists, mode 0755 (personal: 0700), and belongs to `uid` */
     const char *listen;    /* HOST:PORT of gRPC over TLS, or NULL */
-    const char *upstream;  /* of a relay, else NULL */
-    const char *page_url;  /* of the web page, or NULL; set by server/http */
-    uid_t uid;             /* the account that the daemon runs as once it has started */
+    uint16_t listen_port;
+    const char *upstream; /* of a relay, else NULL */
+    const char *page_url; /* of the web page, or NULL; set by server/http */
+    uid_t uid;            /* the account that the daemon runs as once it has started */
     gid_t gid;
     usec_t ttl;
     double budget; /* share of a controller core */

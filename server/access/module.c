@@ -1,6 +1,5 @@
 /* Starts, reloads and stops the parts of access control. */
 #include "server/access/munged.h"
-#include "server/access/pki.h"
 #include "server/access/state.h"
 #include "server/access/tls.h"
 #include "server/access/token_key.h"

@@ -1,12 +1,11 @@
-/* Keys and certificates: reading, making and writing them. Any thread. */
+/* Keys and certificates: reading and writing them, and making keys. Any thread. */
 #ifndef SLURM_STATUS_PKI_H
 #define SLURM_STATUS_PKI_H
-
-#include "cache/clock.h"
 
 #include <glib.h>
 #include <openssl/x509.h>
 #include <stdbool.h>
+#include <stdint.h>
 #include <sys/types.h>
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(BIO, BIO_free)
@@ -30,31 +29,13 @@ int64_t pki_expiry(X509 *certificate);
 EVP_PKEY *pki_new_key(int type);
 EVP_PKEY *pki_read_key(const char *path, GError **error);
 
+/* False for a file that cannot be reached, which must not be made anew. */
+bool pki_is_missing(const char *path);
+
 /* Reads the key, or where there is no such file makes one that only its owner may read. */
 EVP_PKEY *pki_keep_key(const char *path, int type, GError **error);
 
 /* Replaces the file in one step. `mode` applies whatever the umask. */
 bool pki_write(const char *path, const char *text, mode_t mode, GError **error);
-
-/* A CA whose key is thrown away, for TLS libraries that cannot be told to trust nobody. */
-char *pki_barren_ca_pem(void);
-
-/* The CA that lives in the state folder, as ca.pem and ca.key. */
-struct authority {
-    X509 *certificate;
-    EVP_PKEY *key;
-};
-
-/* Reads it, making it first if need be. Clear it afterwards, even on failure. */
-bool authority_open(struct authority *authority, const char *state_dir, GError **error);
-void authority_clear(struct authority *authority);
-
-/* Extends a CA that is near its end. The key stays, so all that it signed stays valid. */
-bool authority_renew(struct authority *authority, const char *state_dir, GError **error);
-
-/* A server's certificate for `hosts` (NULL-terminated), or with NULL a client's. Neither can be
- * used as the other. */
-X509 *authority_sign(const struct authority *authority, EVP_PKEY *key, const char *name,
-                     char *const *hosts, usec_t lifetime, GError **error);
 
 #endif

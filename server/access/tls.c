@@ -1,13 +1,11 @@
 #include "server/access/tls.h"
 
-#include "server/access/pki.h"
+#include "server/access/authority.h"
+#include "server/access/host_names.h"
 #include "server/access/settings.h"
-#include "server/address.h"
 #include "server/log.h"
 
 #include <errno.h>
-#include <ifaddrs.h>
-#include <netdb.h>
 #include <openssl/err.h>
 
 #define REREAD_SECONDS 10
@@ -45,61 +43,6 @@ void tls_identity_clear(struct tls_identity *identity)
     g_free(identity->key);
     g_free(identity->client_ca);
     *identity = (struct tls_identity){0};
-}
-
-static void add_host(GPtrArray *hosts, const char *name, size_t length)
-{
-    char *host = g_ascii_strdown(name, length);
-    if (*host && !g_ptr_array_find_with_equal_func(hosts, host, g_str_equal, NULL))
-        g_ptr_array_add(hosts, host);
-    else
-        g_free(host);
-}
-
-static void add_interface_addresses(GPtrArray *hosts)
-{
-    struct ifaddrs *interfaces;
-    if (getifaddrs(&interfaces) != 0)
-        return;
-    for (const struct ifaddrs *at = interfaces; at; at = at->ifa_next) {
-        char address[NI_MAXHOST];
-        int family = at->ifa_addr ? at->ifa_addr->sa_family : AF_UNSPEC;
-        socklen_t size =
-            family == AF_INET ? sizeof(struct sockaddr_in) : sizeof(struct sockaddr_in6);
-        if ((family == AF_INET || family == AF_INET6) &&
-            getnameinfo(at->ifa_addr, size, address, sizeof address, NULL, 0, NI_NUMERICHOST) == 0)
-            add_host(hosts, address, strcspn(address, "%"));
-    }
-    freeifaddrs(interfaces);
-}
-
-/* Every name by which a client may reach this server. */
-static char **host_names(const char *listen)
-{
-    GPtrArray *hosts = g_ptr_array_new();
-    const char *own = g_get_host_name();
-    const char *always[] = {own, "localhost", "127.0.0.1", "::1"};
-    for (size_t i = 0; i < G_N_ELEMENTS(always); i++)
-        add_host(hosts, always[i], strlen(always[i]));
-    add_host(hosts, own, strcspn(own, "."));
-    for (char **name = access_settings.tls_names; name && *name; name++)
-        add_host(hosts, *name, strlen(*name));
-
-    g_autofree char *listened = listen ? address_split(listen, NULL) : NULL;
-    const char *bound = listened ? listened : "";
-    if (bound[strspn(bound, "0.:*")])
-        add_host(hosts, bound, strlen(bound));
-    else
-        add_interface_addresses(hosts);
-    struct addrinfo *found;
-    if (!g_str_has_prefix(bound, "127.") &&
-        getaddrinfo(own, NULL, &(struct addrinfo){.ai_flags = AI_CANONNAME}, &found) == 0) {
-        if (found->ai_canonname)
-            add_host(hosts, found->ai_canonname, strlen(found->ai_canonname));
-        freeaddrinfo(found);
-    }
-    g_ptr_array_add(hosts, NULL);
-    return (char **)g_ptr_array_free(hosts, FALSE);
 }
 
 static X509 *read_certificate(const char *path, char **pem, GError **error)
@@ -188,14 +131,14 @@ static bool update(struct tls *tls, GError **error)
                       g_strcmp0(next.client_ca, tls->identity.client_ca) != 0)) {
         g_autoptr(X509) certificate = pki_parse_certificate(next.certificate);
         g_hash_table_add(tls->served, pki_sha256(certificate));
-        if (tls->generation > 0)
-            log_info("new connections get the new TLS certificates");
         pthread_mutex_lock(&tls->lock);
         struct tls_identity old = tls->identity;
         tls->identity = next;
         tls->generation++;
         pthread_mutex_unlock(&tls->lock);
         next = old;
+        if (old.certificate)
+            log_info("new connections get the new TLS certificates");
     }
     tls_identity_clear(&next);
     return assembled;
@@ -209,7 +152,7 @@ struct tls *tls_open(const struct service *service, GError **error)
     tls->served = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     bool given = access_settings.tls_cert || access_settings.tls_key;
     if (given)
-        tls->barren_ca = pki_barren_ca_pem();
+        tls->barren_ca = authority_barren_pem();
     else
         tls->hosts = host_names(service->listen);
     if ((given || authority_open(&tls->authority, tls->state_dir, error)) && update(tls, error))

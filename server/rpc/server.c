@@ -3,7 +3,6 @@
  * gRPC cannot say who is at the other end of a unix socket. So connections are accepted here, and
  * each is handed to a gRPC server that is kept for the uid which the kernel reports. */
 #include "server/access/access.h"
-#include "server/address.h"
 #include "server/log.h"
 #include "server/module.h"
 #include "server/process.h"
@@ -166,14 +165,8 @@ static bool open_port(struct service *service, GError **error)
 
 static bool prepare(struct service *service, GError **error)
 {
-    if (service->listen) {
-        uint16_t port;
-        g_autofree char *host = address_split(service->listen, &port);
-        if (!host)
-            return fail(error, "listen: '%s' is not HOST:PORT, such as 0.0.0.0:7443",
-                        service->listen);
-        accept_screen(port, gate_admit_remote);
-    }
+    if (service->listen)
+        accept_screen(service->listen_port, gate_admit_remote);
     rpc.socket = process_bind(service->socket_path, SOCK_STREAM, error);
     return rpc.socket >= 0;
 }

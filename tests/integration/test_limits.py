@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import resource
 import select
 import socket
 from pathlib import Path
@@ -9,7 +10,7 @@ from pathlib import Path
 import grpc
 import pytest
 
-from cluster import Cluster, Proxy, run, wait_for
+from cluster import Cluster, Proxy, User, run, wait_for
 from cluster.api import Api, Outcome, method
 
 Code = grpc.StatusCode
@@ -158,6 +159,19 @@ def test_connections_cannot_use_up_the_open_files(cluster, users, job):
         stack.close()
         wait_for(lambda: proxy.statusctl("get", job, env=tls).returncode == 0)
         assert "Too many open files" not in proxy.log()
+
+
+@pytest.mark.no_sanitizer  # A sanitizer's runtime needs descriptors of its own.
+def test_port_listens_again_after_running_out_of_files(cluster, job):
+    # Only a process of the same account may change the daemon's limits.
+    with Proxy(cluster, f"--user={User.current()}") as proxy:
+        tls = proxy.tls_env()
+        limits = resource.prlimit(proxy.pid, resource.RLIMIT_NOFILE)
+        resource.prlimit(proxy.pid, resource.RLIMIT_NOFILE, (3, limits[1]))
+        starved = proxy.statusctl("get", job, "--timeout=1", env=tls)
+        resource.prlimit(proxy.pid, resource.RLIMIT_NOFILE, limits)
+        assert starved.returncode != 0
+        wait_for(lambda: proxy.statusctl("get", job, env=tls).returncode == 0)
 
 
 def test_short_connections_never_add_up_to_the_limit(strict, users, job):

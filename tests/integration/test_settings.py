@@ -48,9 +48,10 @@ def test_a_fault_gets_one_line_that_names_it(tmp_path, content, flags, cause):
 
 
 @pytest.mark.parametrize("address", ["7443", "host:", "host:0", "host:70000", "https://host:7443"])
-def test_a_bad_listen_address_is_named(cluster, address):
-    with pytest.raises(RuntimeError, match="is not HOST:PORT"), Proxy(cluster, "--listen", address):
-        pass
+def test_a_bad_listen_address_is_named_even_by_check(address):
+    done = run(program("bin/slurm-statusd"), "--check", "--listen", address, check=False)
+    assert done.returncode == 1
+    assert f"'{address}' is not HOST:PORT" in done.stderr
 
 
 def test_a_second_daemon_leaves_the_first_alone(proxy):
