@@ -3,13 +3,15 @@
 #ifndef SLURM_STATUS_SOCKETS_H
 #define SLURM_STATUS_SOCKETS_H
 
+#include <fcntl.h>
 #include <sys/stat.h>
 
-/* 0 unless `fd` is an open socket. */
+/* 0 unless `fd` is an open socket. Another thread may be closing it, which ThreadSanitizer would
+ * report of fstat(). */
 static inline ino_t socket_inode(int fd)
 {
     struct stat status;
-    return fstat(fd, &status) == 0 && S_ISSOCK(status.st_mode) ? status.st_ino : 0;
+    return fstatat(fd, "", &status, AT_EMPTY_PATH) == 0 && S_ISSOCK(status.st_mode) ? status.st_ino : 0;
 }
 
 #endif

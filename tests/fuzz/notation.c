@@ -1,4 +1,5 @@
 #include "server/query/capacity/notation.h"
+#include "server/source/slurm/resource_list.h"
 #include "tests/fuzz/fuzz.h"
 
 static void visit(const char *name, G_GNUC_UNUSED void *context)
@@ -12,6 +13,13 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     const char *rest = text;
     for (struct counted item; counted_next(&rest, &item);)
         assert(item.name && rest <= text + strlen(text));
+    rest = text;
+    while (next_resource(&rest, &(unsigned){0}, &(uint64_t){0}))
+        assert(rest > text && rest <= text + strlen(text));
+    assert(parameter_value(text, "d", 7) == 7 || strchr(text, '='));
+    g_autofree char *item = g_strdup(text);
+    struct dependency dependency = dependency_parse(item);
+    assert(strlen(dependency.type) + strlen(dependency.on) <= strlen(text));
     tres_count(text, "mem");
     features_match(text, "a,b");
     features_match("a&(b|c)", text);
