@@ -83,7 +83,7 @@ static int run(struct strings arguments)
     }
     job_table_print();
     if (with_steps && !common.json)
-        steps_print_table();
+        steps_print_table(ids);
     return exit_code;
 }
 

@@ -24,6 +24,13 @@ static int by_family(const void *a, const void *b)
     return (one->index > other->index) - (one->index < other->index);
 }
 
+/* Accounting takes no range of tasks, so the whole array stands for one. */
+static char *accounting_id(const char *id)
+{
+    size_t length = strcspn(id, "[;");
+    return must(strndup(id, id[length] == '[' ? length - 1 : length));
+}
+
 void steps_load(struct strings ids)
 {
     struct slurmstatus_error error;
@@ -37,7 +44,7 @@ void steps_load(struct strings ids)
             continue;
         struct strings bare = {0};
         for (size_t id = 0; id < batch->count; id++)
-            strings_add(&bare, must(strndup(batch->ids[id], strcspn(batch->ids[id], ";"))));
+            strings_add(&bare, accounting_id(batch->ids[id]));
         PB(GetAccountingRequest) request = PB_INIT(GET_ACCOUNTING_REQUEST);
         request.ids = bare.items;
         request.n_ids = bare.count;
@@ -57,19 +64,10 @@ static bool is_named(const struct job_ref *ref, const PB(AccountedJob) *job)
     return task_runs_contain(ref->tasks, ref->tasks + ref->tasks_length, job->index);
 }
 
-static void put_steps(struct strbuf *out, const PB(AccountedJob) *job)
-{
-    for (size_t i = 0; i < job->n_steps; i++) {
-        strbuf_add(out, out->data[out->size - 1] == '[' ? "{\"job\":" : ",{\"job\":");
-        pbjson_string(out, job->id);
-        strbuf_add(out, ",");
-        pbjson_members(out, job->steps[i], NULL);
-        strbuf_add(out, "}");
-    }
-}
+typedef void job_f(const PB(AccountedJob) *job, void *context);
 
-static void put_steps_of(struct strbuf *out, const PB(GetAccountingResponse) *reply,
-                         const struct job_ref *ref)
+static void each_in_reply(const PB(GetAccountingResponse) *reply, const struct job_ref *ref,
+                          job_f *visit, void *context)
 {
     size_t low = 0;
     for (size_t high = reply->n_jobs; low < high;) {
@@ -82,27 +80,45 @@ static void put_steps_of(struct strbuf *out, const PB(GetAccountingResponse) *re
     size_t at = low;
     for (; at < reply->n_jobs && family(reply->jobs[at]) == ref->id; at++)
         if (is_named(ref, reply->jobs[at]))
-            put_steps(out, reply->jobs[at]);
+            visit(reply->jobs[at], context);
     /* A task can also be named by its own number. */
     for (size_t i = 0; at == low && ref->form == JOB_REF_WHOLE && i < reply->n_jobs; i++)
         if (reply->jobs[i]->job_id == ref->id)
-            put_steps(out, reply->jobs[i]);
+            visit(reply->jobs[i], context);
+}
+
+static void each_job_named(const char *id, job_f *visit, void *context)
+{
+    struct job_ref ref;
+    if (job_ref_parse(id, &ref))
+        return;
+    for (size_t i = 0; i < batches.count; i++) {
+        const char *cluster = batches.items[i].cluster;
+        if (replies[i] && strcmp(cluster ? cluster : "", ref.cluster ? ref.cluster : "") == 0)
+            each_in_reply(replies[i], &ref, visit, context);
+    }
+}
+
+static void put_steps(const PB(AccountedJob) *job, void *context)
+{
+    struct strbuf *out = context;
+    for (size_t i = 0; i < job->n_steps; i++) {
+        strbuf_add(out, out->data[out->size - 1] == '[' ? "{\"job\":" : ",{\"job\":");
+        pbjson_string(out, job->id);
+        strbuf_add(out, ",");
+        pbjson_members(out, job->steps[i], NULL);
+        strbuf_add(out, "}");
+    }
 }
 
 void steps_json(struct strbuf *out, const char *id)
 {
-    struct job_ref ref;
-    bool is_valid = !job_ref_parse(id, &ref);
     strbuf_add(out, ",\"steps\":[");
-    for (size_t i = 0; is_valid && i < batches.count; i++) {
-        const char *cluster = batches.items[i].cluster;
-        if (replies[i] && strcmp(cluster ? cluster : "", ref.cluster ? ref.cluster : "") == 0)
-            put_steps_of(out, replies[i], &ref);
-    }
+    each_job_named(id, put_steps, out);
     strbuf_add(out, "]");
 }
 
-static void add_rows(struct table *table, const PB(AccountedJob) *job)
+static void add_rows(const PB(AccountedJob) *job, void *table)
 {
     for (size_t i = 0; i < job->n_steps; i++) {
         const PB(AccountedStep) *step = job->steps[i];
@@ -119,12 +135,11 @@ static void add_rows(struct table *table, const PB(AccountedJob) *job)
     }
 }
 
-void steps_print_table(void)
+void steps_print_table(struct strings ids)
 {
     struct table *table = table_new("STEP\tSTATE\tNAME\t>EXIT\t>ELAPSED\t>CPU\t>PEAK_MEMORY");
-    for (size_t i = 0; i < batches.count; i++)
-        for (size_t job = 0; replies[i] && job < replies[i]->n_jobs; job++)
-            add_rows(table, replies[i]->jobs[job]);
+    for (size_t i = 0; i < ids.count; i++)
+        each_job_named(ids.items[i], add_rows, table);
     putchar('\n');
     table_print(table);
 }

@@ -10,6 +10,6 @@ void steps_load(struct strings ids);
 /* Appends `,"steps":[...]` for one of those ids. */
 void steps_json(struct strbuf *out, const char *id);
 
-void steps_print_table(void);
+void steps_print_table(struct strings ids);
 
 #endif

@@ -112,6 +112,18 @@ def test_steps(cluster, proxy, jobs):
     assert f"{jobs['bad']}.batch" in proxy.statusctl("get", "--steps", jobs["bad"]).stdout
 
 
+def test_steps_of_a_range_of_tasks(cluster, proxy):
+    array = cluster.sbatch("--array=1-3", script="true")
+
+    def steps(job):
+        return [step["job"] for step in proxy.json("get", "--steps", job)[0]["steps"]]
+
+    wait_for(lambda: len(steps(array)) == 3)
+    assert steps(f"{array}_[1,3]") == [f"{array}_1", f"{array}_3"]
+    table = proxy.statusctl("get", "--steps", f"{array}_[2-3];test").stdout
+    assert re.findall(r"_(\d)\.batch", table) == ["2", "3"]
+
+
 def test_snakemake_form_never_takes_an_outage_for_an_ending(proxy, jobs):
     words = proxy.statusctl("get", "--format=snakemake", *jobs.values(), "999999")
     assert words.stdout.split() == ["success", "failed", "running", "failed"]
