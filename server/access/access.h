@@ -59,8 +59,6 @@ enum user_lookup access_user_id(struct access *access, const char *name, uid_t *
  * is too slow, or an earlier name is USER_UNKNOWN. Main thread. */
 void access_await_users(const struct call *call, char *const *names, size_t count,
                         void (*then)(void *context), void *context);
-void access_look_up_users(struct access *access, char *const *names, size_t count,
-                          void (*then)(void *context), void *context);
 
 /* The server's TLS identity, as PEM. */
 struct tls_identity {

@@ -214,13 +214,6 @@ void access_await_users(const struct call *call, char *const *names, size_t coun
     serve_waits(access, asker);
 }
 
-void access_look_up_users(struct access *access, char *const *names, size_t count,
-                          void (*then)(void *context), void *context)
-{
-    const struct call call = {.service = access->service, .view = &(struct view){0}};
-    access_await_users(&call, names, count, then, context);
-}
-
 void names_end_waits(struct access *access)
 {
     g_autoptr(GList) askers = g_hash_table_get_keys(access->name_askers);

@@ -11,6 +11,7 @@
 #define ARENA_BLOCK 896
 /* Streams that need no identity are outside every user's limit. */
 #define MOST_ANONYMOUS_STREAMS 1024
+#define LARGEST_ANONYMOUS_REQUEST 8192
 
 struct arena {
     struct arena *previous;
@@ -191,12 +192,25 @@ static void on_admitted(struct call *call)
         service_post(call->service, run, call);
 }
 
+/* Nobody's allowance pays for a request without a credential. Fails the call if it is too large. */
+static bool fits(struct call *call, struct span request)
+{
+    if (!call->method->anonymous || request.size <= LARGEST_ANONYMOUS_REQUEST)
+        return true;
+    call_fail(call, CALL_RESOURCE_EXHAUSTED,
+              "the limit of %d bytes in a request without a credential is reached",
+              LARGEST_ANONYMOUS_REQUEST);
+    return false;
+}
+
 void call_begin(struct call *call, struct span request)
 {
     active++;
     atomic_fetch_add_explicit(&call->method->stats.started, 1, memory_order_relaxed);
     call->arrived = clock_now();
     call->request_size = request.size;
+    if (!fits(call, request))
+        return;
     call->request = unpack(call->method, &call->arena, request);
     if (!call->request)
         call_fail(call, CALL_INVALID_ARGUMENT, "the request is not a %s",
@@ -222,6 +236,8 @@ void call_became_writable(struct call *call)
 
 void call_received(struct call *call, struct span message)
 {
+    if (!fits(call, message))
+        return;
     struct arena *arena = NULL;
     const ProtobufCMessage *unpacked = call->ended ? NULL : unpack(call->method, &arena, message);
     if (unpacked && call->running)

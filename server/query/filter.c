@@ -139,8 +139,7 @@ void filter_compile(struct call *call, const PB(JobFilter) *given, struct filter
     }
     filter->resolving = g_new(struct resolving, 1);
     *filter->resolving = (struct resolving){call, filter, then};
-    access_look_up_users(call->service->access, given->users, given->n_users, on_looked_up,
-                         filter->resolving);
+    access_await_users(call, given->users, given->n_users, on_looked_up, filter->resolving);
 }
 
 void filter_abandon(struct filter *filter)

@@ -11,7 +11,8 @@
 static inline ino_t socket_inode(int fd)
 {
     struct stat status;
-    return fstatat(fd, "", &status, AT_EMPTY_PATH) == 0 && S_ISSOCK(status.st_mode) ? status.st_ino : 0;
+    return fstatat(fd, "", &status, AT_EMPTY_PATH) == 0 && S_ISSOCK(status.st_mode) ? status.st_ino
+                                                                                    : 0;
 }
 
 #endif

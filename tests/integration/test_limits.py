@@ -189,6 +189,10 @@ def test_size_of_requests(proxy, users, job):
         assert len(api.get(*[job] * 50000, fields=["state"]).results) == 50000
 
 
+def test_requests_without_a_credential_are_small(api):
+    assert "8192" in refusal(start(api, "AuthService.ExchangeMunge", credential="x" * 9000))
+
+
 def test_flood_keeps_to_the_budget_and_starves_nobody(cluster, proxy, users, job):
     with Api(proxy, users[0]) as flooder, Api(proxy, users[1]) as other:
         other.get(job)
@@ -237,6 +241,8 @@ def test_slow_directory_stalls_nobody_else(cluster, users, job):
         assert stuck.status().caller == str(slow.uid)
         assert {listing.code() for listing in listings} == {Code.UNAVAILABLE}
         assert api.status().caller == quick.name
+        uncached = {"users": [users[2].name]}
+        wait_for(lambda: not start(api, "JobService.ListJobs", filter=uncached).exception())
         assert api.result(job).outcome == Outcome.FOUND
         switch.unlink()
         wait_for(lambda: stuck.status().caller == slow.name)
