@@ -6,3 +6,7 @@ if(NGHTTP2_FOUND)
   add_executable(bench-load load.c)
   target_link_libraries(bench-load PRIVATE PkgConfig::NGHTTP2 OpenSSL::SSL)
 endif()
+
+add_executable(bench-library library.c)
+target_include_directories(bench-library PRIVATE ${PROJECT_SOURCE_DIR})
+target_link_libraries(bench-library PRIVATE slurmstatus)

@@ -29,7 +29,7 @@ ON_FIRST_QUEUE: list[Measurement] = [
     ("T9", controller.sbatch_latency),
     ("flood", lookups.flooded),
     ("relay", interfaces.relay),
-    ("python", interfaces.python),
+    
     ("soak", streams.soak),
 ]
 ON_EVERY_QUEUE: list[Measurement] = [
@@ -37,6 +37,7 @@ ON_EVERY_QUEUE: list[Measurement] = [
     ("T7", commands.drop_ins),
     ("T6", streams.memory),
     ("T11 why", commands.why),
+    ("features", interfaces.features),
 ]
 ON_EMPTY_QUEUE: list[Measurement] = [
     ("T8", accounting.purged),

@@ -4,6 +4,7 @@ import contextlib
 import functools
 import http.client
 import json
+import resource
 import signal
 import ssl
 import time
@@ -13,9 +14,11 @@ from cluster import Daemon, Proxy
 from cluster.api import Api
 
 from . import load, peers
-from .controller import background_share
 from .lab import Lab
-from .measure import cpu
+from .measure import ControllerShare, cpu, resident_kb
+
+
+_MEMORY_CAP = 512 << 20
 
 
 def _random_ids(lab: Lab) -> list[str]:
@@ -94,7 +97,8 @@ def _http_get(
 
 
 def over_http(lab: Lab) -> None:
-    background = background_share(lab)
+    with ControllerShare(lab.cluster.slurmctld) as idle:
+        time.sleep(lab.seconds)
     count = min(1000, lab.sizes.clients)
     with lab.proxy(http=True) as proxy, contextlib.ExitStack() as stack:
         token, context = lab.token(proxy), ssl.create_default_context(cafile=proxy.ca)
@@ -106,11 +110,10 @@ def over_http(lab: Lab) -> None:
         paths = [f"/v1/watch?id={job}" for job in _random_ids(lab)[:count]]
         for stream in [stack.enter_context(_http_get(proxy, context, token, p)) for p in paths]:
             assert any(b"synced" in line for line in stream)
-        before = cpu(lab.cluster.slurmctld)
-        time.sleep(lab.seconds)
-        share = (cpu(lab.cluster.slurmctld) - before) / lab.seconds
-    what = f"{count:,} event streams, slurmctld above no proxy"
-    lab.add("HTTP", what, (share - background) * 100, "% core", "<= 5")
+        with ControllerShare(lab.cluster.slurmctld) as share:
+            time.sleep(lab.seconds)
+    what = f"{count:,} event streams, slurmctld serving, above no proxy"
+    lab.add("HTTP", what, (share.serving - idle.serving) * 100, "% core", "<= 5")
     lab.add("HTTP", "lookups against slurmrestd", rate / _peer_rates(lab)[0], "x", ">= 10")
 
 
@@ -124,6 +127,7 @@ def flooded(lab: Lab) -> None:
     }
     lookups = [load.get(job) for job in _random_ids(lab)]
     with lab.proxy("--mode", "site" if lab.user else "personal") as proxy:
+        resource.prlimit(proxy.pid, resource.RLIMIT_DATA, (_MEMORY_CAP, _MEMORY_CAP))
         token, other = lab.token(proxy), lab.token(proxy, user=2)
 
         def p99_ms() -> float:
@@ -148,3 +152,5 @@ def flooded(lab: Lab) -> None:
             time.sleep(0.05)
             unread.process.send_signal(signal.SIGSTOP)
             compare("200 unread streams")
+        peak = resident_kb(proxy.pid, peak=True) / 1024
+        lab.add("flood", f"the daemon's peak, under a cap of {_MEMORY_CAP >> 20} MB", peak, "MB")

@@ -62,7 +62,7 @@ def _etcd_fan_out(count: int, size: int) -> tuple[float, float]:
 def fan_out(lab: Lab) -> None:
     count, job = lab.sizes.streams, lab.cluster.sbatch("--hold", "-Jchange-0", user=lab.user)
     watch = load.request("JobService.WatchJobs", ids=[job])
-    lookups = [load.get(each) for each in lab.own[:1000]]
+    lookups = [load.get(each) for each in lab.visible[:1000]]
 
     def rename(word: str) -> None:
         lab.cluster.run("scontrol", "update", f"job={job}", f"Name={word}")
