@@ -71,19 +71,3 @@ usec_t budget_allowance(const struct budget *budget, enum lane lane)
     double credit = lane == LANE_WATCH ? 0 : capacity(budget, lane) / 2;
     return (usec_t)(budget->balance[lane] + credit);
 }
-
-usec_t cost_of(size_t calls, size_t records, size_t scans, size_t table)
-{
-    /* A busy controller meets each call with cold caches: this is above its cost when idle. */
-    const double per_call = 550;
-    const double per_scanned = 0.02;
-    /* A record costs more in a large reply, which outgrows the processor's caches. */
-    double per_record = MIN(1.8 + (double)records / MAX((double)calls, 1) * 47e-6, 7);
-    return (usec_t)((double)calls * per_call + (double)records * per_record +
-                    (double)scans * (double)table * per_scanned);
-}
-
-usec_t cost_of_states(size_t records)
-{
-    return cost_of(1, 0, 0, 0) + (usec_t)records / 8;
-}

@@ -5,8 +5,6 @@
 
 #include "cache/clock.h"
 
-#include <stddef.h>
-
 /* In order of urgency. */
 enum lane {
     LANE_PROOF, /* whether a job exists, or has just ended */
@@ -32,10 +30,5 @@ void budget_charge(struct budget *budget, enum lane lane, usec_t cost);
 usec_t budget_wait(const struct budget *budget, enum lane lane);
 /* What one round in the lane may cost. */
 usec_t budget_allowance(const struct budget *budget, enum lane lane);
-
-/* The controller CPU that calls cost, by what they returned. `table` is how many records it holds,
- * and `scans` how many of the calls looked at them all. */
-usec_t cost_of(size_t calls, size_t records, size_t scans, size_t table);
-usec_t cost_of_states(size_t records);
 
 #endif

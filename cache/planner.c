@@ -8,41 +8,10 @@
 #define BACKLOG_GAP (100 * MSEC)
 #define BACKLOG_PATIENCE (2 * SECOND)
 #define MOST_WANTED 100000
-#define MOST_HINTS 10000
 /* A reply is slow once it takes this many times its estimated cost, plus the margin. */
 #define SLOW_FACTOR 10
 #define SLOW_MARGIN (250 * MSEC)
 #define MOST_SLOWNESS 8.0
-
-static bool is_watched(const struct planner *planner, const struct family *family, uint32_t id)
-{
-    const struct subscriptions *watched = &planner->store->subscriptions;
-    if (subscribed(watched, TOPIC_ALL, 0) || subscribed(watched, TOPIC_ID, id))
-        return true;
-    if (!family)
-        return g_hash_table_size(watched->topics[TOPIC_USER]) > 0;
-    return subscribed(watched, TOPIC_ID, family->id) ||
-           subscribed(watched, TOPIC_USER, family->owner->uid);
-}
-
-void planner_hint(struct planner *planner, uint32_t id, usec_t now)
-{
-    const struct family *family = store_resolve(planner->store, id);
-    if (planner->settings.personal || g_hash_table_size(planner->hints) >= MOST_HINTS ||
-        !is_watched(planner, family, id))
-        return;
-    struct hint *hint = g_new(struct hint, 1);
-    *hint = (struct hint){now, now, 0};
-    g_hash_table_insert(planner->hints, GUINT_TO_POINTER(family ? family->id : id), hint);
-}
-
-/* COMPLETING mostly clears in milliseconds, so its watchers need not wait for the next round. */
-static void on_change(const struct job *before, const struct job *after, void *context)
-{
-    struct planner *planner = context;
-    if (after && job_is_settling(after) && !(before && job_state_ended(before->state)))
-        planner_hint(planner, after->job_id, planner->now);
-}
 
 struct planner *planner_new(struct store *store, struct waiting *waiting,
                             const struct planner_settings *settings, usec_t now)
@@ -58,7 +27,7 @@ struct planner *planner_new(struct store *store, struct waiting *waiting,
     planner->now = now;
     budget_init(&planner->budget, settings->budget, now);
     survey_init(&planner->survey);
-    store_observe(store, on_change, planner);
+    store_observe(store, hint_on_change, planner);
     return planner;
 }
 
@@ -301,18 +270,35 @@ static void back_off(struct planner *planner)
     drop_rounds(planner);
 }
 
+static usec_t price(struct planner *planner, enum load_kind kind, const struct call_report *report)
+{
+    struct prices *prices = &planner->prices;
+    size_t table = planner->store->held_records;
+    if (report->failed)
+        return cost_of(report->calls, report->records);
+    if (kind == LOAD_USER) {
+        prices_note_user(prices, report->waited, report->records, table);
+        return cost_of_user(prices, report->records, table);
+    }
+    if (kind == LOAD_STATES) {
+        prices_note_states(prices, report->waited, report->records);
+        return cost_of_states(prices, report->records);
+    }
+    if (kind == LOAD_COUNTER)
+        prices_note_trip(prices, report->waited);
+    return cost_of(report->calls, report->records);
+}
+
 usec_t planner_done(struct planner *planner, const struct call_report *report,
                     struct reply_time time)
 {
     struct load *load = planner->current;
-    usec_t cost = load->kind == LOAD_STATES ? cost_of_states(report->records)
-                                            : cost_of(report->calls, report->records, report->scans,
-                                                      planner->store->held_records);
+    usec_t cost = price(planner, load->kind, report);
     /* The first load is paid once, and must not hold up the first clients. */
     bool first = load->kind == LOAD_TABLE && !planner->store->loaded && !report->failed;
     /* A load that timed out was packed all the same. */
     if (load->kind == LOAD_TABLE && report->failed && time.now - time.began > 5 * SECOND)
-        cost = cost_of(1, MAX(planner->store->held_records, 50000), 0, 0);
+        cost = cost_of(1, MAX(planner->store->held_records, 50000));
     charge(planner, load->lane, first ? 0 : cost, first ? &(struct call_report){0} : report,
            time.now);
     if (report->failed) {
@@ -336,7 +322,7 @@ usec_t planner_other_done(struct planner *planner, const struct call_report *rep
                           usec_t now)
 {
     usec_t cost =
-        cost_of(report->calls, report->records, report->scans, planner->store->held_records);
+        cost_of(report->calls, report->records);
     charge(planner, LANE_OTHER, cost, report, now);
     if (outage)
         back_off(planner);

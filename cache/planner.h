@@ -19,7 +19,7 @@ struct planner_settings {
 /* What a call turned out to involve. */
 struct call_report {
     bool failed;
-    uint32_t calls, records, scans;
+    uint32_t calls, records;
     usec_t waited; /* time spent waiting for the controller */
 };
 
@@ -44,8 +44,13 @@ usec_t planner_done(struct planner *planner, const struct call_report *report,
 /* A reader used a state that will soon be too old. */
 void planner_want(struct planner *planner, uint32_t id);
 
-/* This job is said to have just ended: look now, and again while it is settling. */
-void planner_hint(struct planner *planner, uint32_t id, usec_t now);
+/* This job is said to have just ended: look now, and again while it is settling. `array` is its
+ * array, or 0. */
+void planner_hint(struct planner *planner, uint32_t job, uint32_t array, usec_t now);
+
+/* If the budget has left a watched state older than the TTL: when the oldest was confirmed. Else
+ * FOREVER. */
+usec_t planner_watches_starved(const struct planner *planner, usec_t now);
 
 /* When the controller last had nothing queued for accounting. If it has not been asked since
  * `wanted`, it soon will be, and the result is -1. */

@@ -1,15 +1,12 @@
-/* What the planner's two halves share: planner.c runs the calls that rounds.c chooses. */
+/* What the planner's parts share: planner.c runs the calls that rounds.c and hinted.c choose. */
 #ifndef SLURM_STATUS_PLANNER_STATE_H
 #define SLURM_STATUS_PLANNER_STATE_H
 
 #include "cache/planner.h"
 #include "cache/survey.h"
 
-struct hint {
-    usec_t since; /* a look counts only if it began at or after this */
-    usec_t due;
-    unsigned looks;
-};
+/* Requests that arrive within this of a round share the next one. */
+#define ROUND_GAP (20 * MSEC)
 
 struct lane_state {
     GQueue loads;    /* the rest of its round */
@@ -23,6 +20,7 @@ struct planner {
     struct waiting *waiting;
     struct planner_settings settings;
     struct budget budget;
+    struct prices prices;
     struct survey survey;
     enum lane surveyor; /* the lane that has just made a survey, else LANES */
     struct lane_state lanes[LANES];
@@ -30,7 +28,7 @@ struct planner {
     usec_t now, wake;
 
     GHashTable *wanted; /* ids that readers will soon need again */
-    GHashTable *hints;  /* struct hint, by the id of its family where that is known */
+    GHashTable *hints;  /* struct hinted, by the id of its family where that is known */
     bool busy;          /* the last turn made a call */
     bool table_wanted;
     bool has_states;       /* the state-only call exists */
@@ -53,6 +51,10 @@ struct planner {
 
 /* Fills the queue of `lane` if it has demand and may call, else notes when to try again. */
 void plan_round(struct planner *planner, enum lane lane);
+
+/* Adds the hinted jobs that are due a look. */
+void add_hinted(struct planner *planner, struct wants *wants);
+job_observer_f hint_on_change;
 
 /* Whether any client waits for or watches anything. */
 bool planner_has_demand(const struct planner *planner);

@@ -1,15 +1,13 @@
 /* Chooses each lane's next round of calls. */
 #include "cache/planner_state.h"
 
-/* Requests that arrive within this of a round share the next one. */
-#define ROUND_GAP (20 * MSEC)
 /* Reasons and other details are read at least this often for watched jobs, in TTLs. */
 #define DETAIL_TTLS 5
 #define LONGEST_SWEEP (240 * SECOND)
-/* So many looks at a hinted job are a ROUND_GAP apart. */
-#define QUICK_LOOKS 4U
 /* After a quiet spell, this many rounds of proofs need not wait for the gap. */
 #define PROOF_BURST 10
+/* One call for up to so many records proves its request as cheaply as a survey would. */
+#define SMALL_REPLY 100
 
 static void enqueue(struct planner *planner, enum lane lane, enum load_kind kind)
 {
@@ -21,7 +19,7 @@ static void enqueue(struct planner *planner, enum lane lane, enum load_kind kind
 
 static usec_t table_cost(const struct planner *planner)
 {
-    return cost_of(1, 0, 0, 0) + cost_of(1, planner->store->held_records, 0, 0);
+    return cost_of(1, 0) + cost_of(1, planner->store->held_records);
 }
 
 /* Plans the cheapest way to refresh `wants`. Returns true if that covers every job. */
@@ -29,7 +27,7 @@ static bool cover(struct planner *planner, enum lane lane, struct wants *wants, 
 {
     struct lane_state *state = &planner->lanes[lane];
     usec_t table = table_cost(planner);
-    usec_t states = cost_of_states(planner->store->held_records);
+    usec_t states = cost_of_states(&planner->prices, planner->store->held_records);
     usec_t piecemeal = wants_all(wants) ? FOREVER : wants_cost(wants);
     double per_second = planner->budget.rate * SECOND;
 
@@ -43,7 +41,7 @@ static bool cover(struct planner *planner, enum lane lane, struct wants *wants, 
     double recent = lane == LANE_READ ? planner->piecemeal : 0;
     /* Readers who needed the whole table a moment ago, and want several jobs again, will again. */
     if (lane == LANE_READ && planner->now - planner->table_read < 2 * planner->settings.ttl &&
-        piecemeal >= cost_of(3, 0, 0, 0))
+        piecemeal >= cost_of(3, 0))
         recent = (double)table;
     if ((double)piecemeal + recent >= (double)table) {
         /* A lane can carry a debt of about a second. A larger table has its own lane. */
@@ -90,44 +88,10 @@ static void add_needs(const struct planner *planner, struct wants *wants, enum l
     }
 }
 
-static bool hint_is_answered(const struct store *store, uint32_t id, const struct hint *hint)
-{
-    const struct family *family = store_resolve(store, id);
-    if (!family)
-        return hint->looks >= QUICK_LOOKS;
-    for (uint32_t i = 0; i < family->count; i++)
-        if (job_is_settling(family->jobs[i]))
-            return false;
-    return store_family_verified(store, family) >= hint->since;
-}
-
-/* Looks grow further apart, until the ordinary rounds of a watch are as frequent. */
-static void add_hints(struct planner *planner, struct wants *wants)
-{
-    GHashTableIter each;
-    void *key;
-    void *value;
-    g_hash_table_iter_init(&each, planner->hints);
-    while (g_hash_table_iter_next(&each, &key, &value)) {
-        struct hint *hint = value;
-        uint32_t id = GPOINTER_TO_UINT(key);
-        if (hint->due <= planner->now) {
-            usec_t gap = ROUND_GAP << (MAX(hint->looks + 1, QUICK_LOOKS) - QUICK_LOOKS);
-            if (gap > 2 * planner->settings.ttl || hint_is_answered(planner->store, id, hint)) {
-                g_hash_table_iter_remove(&each);
-                continue;
-            }
-            wants_add_id(wants, id, FOREVER + hint->looks++);
-            hint->due = planner->now + gap;
-        }
-        planner_wake_at(planner, hint->due);
-    }
-}
-
 static void pay_survey(struct planner *planner, enum lane lane)
 {
     const struct survey *survey = &planner->survey;
-    struct wants *owed = wants_new(planner->store);
+    struct wants *owed = wants_new(planner->store, &planner->prices);
     GHashTableIter each;
     void *id;
     g_hash_table_iter_init(&each, survey->owed);
@@ -148,7 +112,7 @@ static usec_t survey_cost(const struct planner *planner)
 {
     const struct survey *survey = &planner->survey;
     size_t owed = g_hash_table_size(survey->owed);
-    return MIN(table_cost(planner), survey->owes_table ? FOREVER : cost_of(owed, owed, 0, 0));
+    return MIN(table_cost(planner), survey->owes_table ? FOREVER : cost_of(owed, owed));
 }
 
 /* Absence is proven either for each request by itself, or for all at once by a survey. */
@@ -159,8 +123,8 @@ static void plan_proofs(struct planner *planner, struct wants *wants)
     bool open = survey_is_open(&planner->survey);
     bool by_survey = wants_any(wants) && !planner->store->cluster->federated &&
                      (open ? survey_cost(planner) <= direct + planner->avoided
-                           : direct >= cost_of(1, 0, 1, 10000));
-    struct wants *rest = by_survey ? wants_new(planner->store) : wants;
+                           : direct > cost_of(1, SMALL_REPLY));
+    struct wants *rest = by_survey ? wants_new(planner->store, &planner->prices) : wants;
     if (by_survey && open) {
         pay_survey(planner, LANE_PROOF);
     } else if (by_survey) {
@@ -173,49 +137,61 @@ static void plan_proofs(struct planner *planner, struct wants *wants)
     if (stuck)
         add_needs(planner, rest, LACK_PROOF, false);
     add_needs(planner, rest, LACK_PROOF, true);
-    add_hints(planner, rest);
+    add_hinted(planner, rest);
     if (wants_any(rest))
         cover(planner, LANE_PROOF, rest, false);
     if (by_survey)
         wants_free(rest);
 }
 
-/* Watched states are renewed just before they reach the TTL, with any that are half-way there. */
-static bool watch_is_due(struct planner *planner, usec_t verified, bool *any_due)
+/* Returns when the oldest watched state was confirmed, or FOREVER. Those confirmed by `aging` are
+ * added to `wants`. */
+static usec_t find_aging(const struct store *store, usec_t aging, struct wants *wants)
 {
-    usec_t ttl = planner->settings.ttl;
-    usec_t due = verified + ttl - ttl / 10;
-    *any_due |= due <= planner->now;
-    planner->watches_due = MIN(planner->watches_due, due);
-    return verified + ttl / 2 <= planner->now;
-}
-
-static void plan_watches(struct planner *planner, struct wants *wants)
-{
-    const struct store *store = planner->store;
     const struct subscriptions *watched = &store->subscriptions;
-    bool due = false;
+    usec_t oldest = subscribed(watched, TOPIC_ALL, 0) ? store->verified : FOREVER;
     GHashTableIter each;
     void *key;
-    planner->watches_seen = watched->added;
-    planner->watches_due = planner->now + planner->settings.ttl;
+    if (oldest <= aging)
+        wants_add_all(wants);
     g_hash_table_iter_init(&each, watched->topics[TOPIC_ID]);
     while (g_hash_table_iter_next(&each, &key, NULL)) {
         const struct family *family = store_resolve(store, GPOINTER_TO_UINT(key));
-        usec_t verified = family && family->held ? store_family_verified(store, family) : FOREVER;
-        if (family && watch_is_due(planner, verified, &due))
+        if (!family || !family->held)
+            continue;
+        usec_t verified = store_family_verified(store, family);
+        oldest = MIN(oldest, verified);
+        if (verified <= aging)
             wants_add_id(wants, family->id, verified);
     }
     g_hash_table_iter_init(&each, watched->topics[TOPIC_USER]);
     while (g_hash_table_iter_next(&each, &key, NULL)) {
         usec_t verified = store_user_verified(store, GPOINTER_TO_UINT(key));
-        if (watch_is_due(planner, verified, &due))
+        oldest = MIN(oldest, verified);
+        if (verified <= aging)
             wants_add_user(wants, GPOINTER_TO_UINT(key), verified);
     }
-    if (subscribed(watched, TOPIC_ALL, 0) && watch_is_due(planner, store->verified, &due))
-        wants_add_all(wants);
-    if (due)
+    return oldest;
+}
+
+/* Watched states are renewed just before they reach the TTL, with any that are half-way there. */
+static void plan_watches(struct planner *planner, struct wants *wants)
+{
+    usec_t ttl = planner->settings.ttl;
+    usec_t oldest = find_aging(planner->store, planner->now - ttl / 2, wants);
+    planner->watches_seen = planner->store->subscriptions.added;
+    planner->watches_due = MIN(oldest - ttl / 10, planner->now) + ttl;
+    if (planner->watches_due <= planner->now)
         cover(planner, LANE_WATCH, wants, true);
+}
+
+usec_t planner_watches_starved(const struct planner *planner, usec_t now)
+{
+    if (planner->back_off ||
+        (!planner->table_wanted && budget_wait(&planner->budget, LANE_WATCH) == 0))
+        return FOREVER;
+    usec_t oldest = find_aging(planner->store, -1, NULL);
+    return oldest < now - planner->settings.ttl ? oldest : FOREVER;
 }
 
 static bool is_covered(const struct wants *wants, const struct need *need)
@@ -351,7 +327,7 @@ void plan_round(struct planner *planner, enum lane lane)
             return;
         }
     }
-    struct wants *wants = wants_new(planner->store);
+    struct wants *wants = wants_new(planner->store, &planner->prices);
     if (lane == LANE_PROOF)
         plan_proofs(planner, wants);
     else if (lane == LANE_WATCH)

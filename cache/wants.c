@@ -17,6 +17,7 @@ struct want {
 
 struct wants {
     const struct store *store;
+    const struct prices *prices;
     GHashTable *ids, *users;
     GPtrArray *all;
     bool everything;
@@ -38,10 +39,11 @@ void load_free(struct load *load)
     g_free(load);
 }
 
-struct wants *wants_new(const struct store *store)
+struct wants *wants_new(const struct store *store, const struct prices *prices)
 {
     struct wants *wants = g_new0(struct wants, 1);
     wants->store = store;
+    wants->prices = prices;
     wants->ids = g_hash_table_new(NULL, NULL);
     wants->users = g_hash_table_new(NULL, NULL);
     wants->all = g_ptr_array_new_with_free_func(g_free);
@@ -75,7 +77,7 @@ static struct want *user_entry(struct wants *wants, uint32_t uid, int64_t rank)
     const struct owner *owner = store_owner(wants->store, uid);
     struct want *user = entry(wants, wants->users, uid, rank);
     user->is_user = true;
-    user->cost = cost_of(1, owner ? owner->held_records : 0, 1, wants->store->held_records);
+    user->cost = cost_of_user(wants->prices, owner ? owner->held_records : 0, wants->store->held_records);
     return user;
 }
 
@@ -91,7 +93,7 @@ void wants_add_id(struct wants *wants, uint32_t id, int64_t rank)
     if (want->cost)
         return;
     bool held = family && family->held;
-    want->cost = cost_of(1, held ? family->held_count : 1, 0, 0);
+    want->cost = cost_of(1, held ? family->held_count : 1);
     if (held) {
         want->user = user_entry(wants, family->owner->uid, rank);
         want->user->cost_by_id = MIN(want->user->cost_by_id + want->cost, FOREVER);

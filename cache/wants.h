@@ -3,6 +3,7 @@
 #define SLURM_STATUS_WANTS_H
 
 #include "cache/budget.h"
+#include "cache/prices.h"
 #include "cache/store_state.h"
 
 enum load_kind {
@@ -30,7 +31,7 @@ void load_free(struct load *load);
 
 struct wants;
 
-struct wants *wants_new(const struct store *store);
+struct wants *wants_new(const struct store *store, const struct prices *prices);
 void wants_free(struct wants *wants);
 
 /* When not all can be afforded, those of lowest `rank` come first. */

@@ -3,6 +3,7 @@
 #include "cache/inquiry.h"
 #include "cache/pack.h"
 #include "server/source/backend.h"
+#include "server/source/endings.h"
 #include "server/source/hints.h"
 #include "server/source/memo.h"
 #include "server/source/worker.h"
@@ -35,6 +36,7 @@ struct direct {
     struct inquiry inquiry;
     const struct load *load;
     struct hints *hints;
+    struct endings *endings;
 };
 
 static struct reply_time time_of(const struct line *line)
@@ -44,7 +46,7 @@ static struct reply_time time_of(const struct line *line)
 
 static struct call_report cost_report(const struct work_report *report)
 {
-    return (struct call_report){*report->error, report->calls, report->records, report->scans,
+    return (struct call_report){*report->error, report->calls, report->records,
                                 report->waited};
 }
 
@@ -276,7 +278,11 @@ static bool prepare(struct source *source, GError **error)
             (struct line){direct, daemon, worker_new(service, &direct->supervisor, daemon)};
     if (!supervisor_start(&direct->supervisor, error))
         return false;
-    return settings.personal || (direct->hints = hints_open(service, direct->planner, error));
+    if (settings.personal)
+        return true;
+    direct->endings = endings_open(service, direct->planner);
+    direct->hints = hints_open(service, direct->planner, error);
+    return direct->hints != NULL;
 }
 
 static void reload(struct source *source)
@@ -295,6 +301,7 @@ static void stop(struct source *source)
     }
     supervisor_stop(&direct->supervisor);
     g_clear_pointer(&direct->hints, hints_close);
+    g_clear_pointer(&direct->endings, endings_close);
     g_clear_pointer(&direct->inquiry.ids, g_array_unref);
     planner_free(direct->planner);
     g_free(direct);

@@ -26,7 +26,7 @@ struct frame_head {
 struct work_report {
     char error[256]; /* empty on success */
     bool outage;     /* the daemon could not be reached, as opposed to refusing this request */
-    uint32_t calls, records, scans;
+    uint32_t calls, records;
     int64_t waited; /* microseconds spent on neither computing nor sending */
 };
 

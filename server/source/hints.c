@@ -49,9 +49,7 @@ static void on_readable(evutil_socket_t fd, short what G_GNUC_UNUSED, void *cont
     struct hint hint;
     if (!hint_read(text, &hint))
         return;
-    /* A short task can end before the store has seen it start. */
-    bool by_array = hint.array && !store_resolve(hints->service->store, hint.job);
-    planner_hint(hints->planner, by_array ? hint.array : hint.job, clock_now());
+    planner_hint(hints->planner, hint.job, hint.array, clock_now());
     source_wake(hints->service);
 }
 

@@ -124,9 +124,10 @@ def _under_load(
 
 
 def load_and_delay(lab: Lab) -> None:
-    # A load of a very large table is one burst, which the budget pays off over half a minute.
-    seconds = lab.seconds * (3 if len(lab.ids) > 10000 else 1)
-    idle, squeue = _background_share(lab, seconds), _squeue_cpu(lab)
+    # A load of a very large table is one burst, which the budget holds over a minute.
+    seconds = lab.seconds * (6 if len(lab.ids) > 10000 else 1)
+    brief = min(seconds, 2 * lab.seconds)
+    idle, squeue = _background_share(lab, brief), _squeue_cpu(lab)
     lab.add("T1", "slurmctld with no proxy, in all", idle.whole * 100, "% core")
     lab.add("T1", "slurmctld with no proxy, serving calls", idle.serving * 100, "% core")
     lab.add("T1", "slurmctld for one squeue -j a,b", squeue * 1000, "ms")
@@ -141,13 +142,20 @@ def load_and_delay(lab: Lab) -> None:
             ratio = squeue * figures.rate / (added if added > 0.001 else share.serving)
             lab.add("T1", f"{label}, less slurmctld per answer than squeue", ratio, "x", ">= 1000")
         endings.report(label, "<= 2" if len(lab.ids) > 10000 else "<= 1.2")
-    endings = Endings(lab, seconds)
+    endings, direct = Endings(lab, brief), []
+
+    def ask_slurm() -> None:
+        started = time.monotonic()
+        lab.cluster.run("squeue", "-j", lab.own[0], user=lab.user)
+        direct.append(time.monotonic() - started)
+
     with lab.proxy() as proxy, endings.watching(proxy):
         switch = lab.cluster.write("hook-socket", f"{proxy.socket}\n")
-        with repeating(endings.cancel_one, _CANCEL_PAUSE):
-            time.sleep(seconds)
+        with repeating(endings.cancel_one, _CANCEL_PAUSE), repeating(ask_slurm, _CANCEL_PAUSE):
+            time.sleep(brief)
     switch.unlink()
     endings.report("with the hook", "<= 0.1")
+    lab.add("T4", "p99 of Slurm's own squeue -j a meanwhile", percentile(direct, 0.99), "s")
 
 
 def sbatch_latency(lab: Lab) -> None:

@@ -145,6 +145,26 @@ static void a_slow_controller_is_not_asked_for_its_backlog_for_ever(void **state
     world_free(world);
 }
 
+static void a_costly_scan_is_made_less_often(void **state
+                                                                             G_GNUC_UNUSED)
+{
+    enum {
+        WATCHED = 1000
+    };
+    struct world *world = world_with(100000, 500, false);
+    g_autofree struct subscription *watches = g_new0(struct subscription, WATCHED);
+    world->scan_time = 20 * MSEC;
+    for (uint32_t i = 0; i < WATCHED; i++) {
+        watches[i].notify = ignore;
+        subscribe(&world->store->subscriptions, &watches[i], TOPIC_ID, i * 5 + 1);
+    }
+    assert_int_equal(planner_watches_starved(world->planner, world->now), FOREVER);
+    world_run(world, 60 * SECOND);
+    assert_in_range(world->calls[LOAD_USER] * world->scan_time, SECOND, 60 * SECOND / 20);
+    assert_in_range(planner_watches_starved(world->planner, world->now), 1, world->now - SECOND);
+    world_free(world);
+}
+
 /* Nothing but hints refreshes the watched job within these tests. */
 static struct world *world_watching(struct subscription *watch, const char *tasks)
 {
@@ -162,7 +182,7 @@ static void end_task(struct world *world, uint32_t task)
     struct model_job *job = world->jobs->pdata[0];
     taskset_add(job->done, task);
     taskset_remove(job->pending, task);
-    planner_hint(world->planner, job->id, world->now);
+    planner_hint(world->planner, 5000 + task, job->id, world->now);
 }
 
 static void each_hint_is_followed_at_once_by_one_call(void **state G_GNUC_UNUSED)
@@ -223,6 +243,7 @@ int main(void)
         cmocka_unit_test(each_hint_is_followed_at_once_by_one_call),
         cmocka_unit_test(a_hinted_job_is_followed_through_a_long_clean_up),
         cmocka_unit_test(a_failed_load_is_paid_for),
+        cmocka_unit_test(a_costly_scan_is_made_less_often),
         cmocka_unit_test(slow_calls_starve_no_lane),
         cmocka_unit_test(a_slow_controller_is_not_asked_for_its_backlog_for_ever),
         cmocka_unit_test(requests_that_wait_together_share_their_calls),

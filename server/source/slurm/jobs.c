@@ -98,7 +98,6 @@ static int load_user(struct work *work)
     if (!request)
         return EINVAL;
     work->calls++;
-    work->scans++;
     int code = slurm_failure(slurm_load_job_user(&reply, request->uid, SHOWN));
     if (!code)
         write_jobs(work, reply, 0);

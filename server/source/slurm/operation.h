@@ -14,9 +14,9 @@ struct work {
     struct span request;
     GByteArray *reply;     /* append to it, or use work_reply() */
     GStringChunk *strings; /* freed after the operation */
-    /* What the budget is charged for: calls made to Slurm, records (jobs, nodes, associations)
-     * that they returned, and how many of the calls scanned the whole job table. */
-    uint32_t calls, records, scans;
+    /* What the budget is charged for: calls made to Slurm, and the records (jobs, nodes,
+     * associations) that they returned. */
+    uint32_t calls, records;
     int64_t flushing; /* microseconds spent in work_flush() */
 };
 

@@ -97,7 +97,6 @@ static struct work_report run(const char *name, struct span request)
                     work.flushing;
     report.calls = code ? MAX(work.calls, 1) : work.calls;
     report.records = work.records;
-    report.scans = work.scans;
     report.outage = code && is_outage(code);
     if (code)
         g_strlcpy(report.error, slurm_strerror(code), sizeof report.error);

@@ -112,8 +112,7 @@ static struct reply_time pass_call(struct world *world)
 static void serve(struct world *world, const struct load *load)
 {
     g_autoptr(GByteArray) out = g_byte_array_new();
-    struct call_report report = {world->controller_down, MAX(load->ids->len, 1), 0,
-                                 load->kind == LOAD_USER};
+    struct call_report report = {world->controller_down, MAX(load->ids->len, 1)};
     bool scans = load->kind == LOAD_USER || load->kind == LOAD_TABLE || load->kind == LOAD_STATES;
     report.records = add_by_id(world, out, load->ids, false);
     for (guint i = 0; scans && i < world->jobs->len; i++) {
@@ -124,6 +123,8 @@ static void serve(struct world *world, const struct load *load)
         }
     }
     struct reply_time time = pass_call(world);
+    if (scans)
+        report.waited = world->scan_time;
     if (report.failed)
         report.records = 0;
     else if (load->kind == LOAD_COUNTER)
