@@ -40,6 +40,7 @@ struct method {
     const char *path; /* "/slurmstatus.v1.JobService/GetJobs" */
     const ProtobufCMessageDescriptor *request, *response;
     bool anonymous;  /* needs no identity: `view` is NULL */
+    bool heartbeats; /* a stream that is never silent for more than a few seconds */
     bool any_thread; /* `run` may be called on a gRPC thread */
     /* A unary method ends the call, now or later, with exactly one call_reply() or call_fail().
      * The call stays valid until then, even if the client has gone. */

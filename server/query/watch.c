@@ -26,6 +26,8 @@ enum {
 #define MESSAGE_BYTES (128 << 10)
 #define HEARTBEAT (10 * SECOND)
 #define TICK (500 * MSEC)
+/* How often every stream is visited, to see whether it is owed a heartbeat. */
+#define ROLL_CALL (2 * SECOND)
 /* Streams served before other work gets a turn. */
 #define STREAMS_PER_TURN 128
 
@@ -48,7 +50,10 @@ struct watch {
 
 static struct {
     GQueue due;
+    GHashTable *doubtful; /* the watches that lack a proof or an answer */
     struct event *flush, *tick;
+    usec_t roll_called;
+    uint8_t trouble; /* then */
 } watches;
 
 static const PB(WatchJobsRequest) *request_of(const struct call *call)
@@ -125,7 +130,7 @@ static bool add_change(void *context, const struct feed_item *item)
     struct changes *changes = context;
     const struct watch *watch = changes->watch;
     if (!changes->out) {
-        changes->out = g_byte_array_sized_new(512);
+        changes->out = g_byte_array_sized_new(256);
         changes->opened = pack_open(changes->out, RESPONSE_CHANGES);
     }
     if (item->ref == SIZE_MAX)
@@ -143,6 +148,8 @@ static bool send_next(struct watch *watch)
     enum feed_status status = FEED_DRAINED;
     if (watch->released && !watch->start_message)
         status = feed_read(watch->feed, add_change, &changes);
+    if (feed_has_doubts(watch->feed))
+        g_hash_table_add(watches.doubtful, watch);
     if (status == FEED_RESTARTED) {
         watch->start_message = "the changes since the last message are no longer known";
         watch->resumed = watch->synced = false;
@@ -214,31 +221,46 @@ static void start_refresh(struct watch *watch)
     refresh(watch->call, &reading, on_refreshed);
 }
 
-static void tick_watch(struct call *call, void *context)
+static void call_roll(struct call *call, void *context G_GNUC_UNUSED)
 {
-    const usec_t *now = context;
     struct watch *watch = call->state;
     if (call->method->request != &PB_FN(watch_jobs_request__descriptor) || !watch->feed)
         return;
-    if (*now - watch->last_sent >= HEARTBEAT - TICK ||
-        watch->trouble != trouble_now(call->service)) {
+    if (watches.roll_called - watch->last_sent >= HEARTBEAT - ROLL_CALL - TICK ||
+        watch->trouble != watches.trouble) {
         watch->heartbeat_owed = true;
         wake(watch);
     }
+}
+
+/* Returns whether the watch is no longer in doubt. */
+static gboolean resolve_doubts(void *key, void *value G_GNUC_UNUSED, void *context G_GNUC_UNUSED)
+{
+    struct watch *watch = key;
+    struct call *call = watch->call;
+    if (call->ended || (watch->proven && !feed_has_doubts(watch->feed)))
+        return true;
     /* What is known is worth showing while the proof takes its time. */
-    if (!watch->released && *now - call->arrived > FRESHNESS_PATIENCE &&
+    if (!watch->released && clock_now() - call->arrived > FRESHNESS_PATIENCE &&
         ids_check_cluster(&watch->ids, &call->service->cluster)) {
         watch->released = true;
         wake(watch);
     }
-    if (!watch->refreshing && (!watch->proven || feed_has_doubts(watch->feed)))
+    if (!watch->refreshing)
         start_refresh(watch);
+    return false;
 }
 
-static void on_tick(evutil_socket_t fd G_GNUC_UNUSED, short what G_GNUC_UNUSED,
-                    void *context G_GNUC_UNUSED)
+static void on_tick(evutil_socket_t fd G_GNUC_UNUSED, short what G_GNUC_UNUSED, void *service)
 {
-    calls_each_stream(tick_watch, &(usec_t){clock_now()});
+    usec_t now = clock_now();
+    uint8_t trouble = trouble_now(service);
+    if (trouble || trouble != watches.trouble || now - watches.roll_called >= ROLL_CALL) {
+        watches.roll_called = now;
+        watches.trouble = trouble;
+        calls_each_stream(call_roll, NULL);
+    }
+    g_hash_table_foreach_remove(watches.doubtful, resolve_doubts, NULL);
     if (calls_open_streams())
         timer_set(watches.tick, TICK);
 }
@@ -279,6 +301,7 @@ static void open_feed(struct call *call)
     watch->feed = feed_new(call->service->store, &plan);
     watch->start_message = resume(watch, request->cursor);
     watch->last_sent = call->arrived;
+    g_hash_table_add(watches.doubtful, watch);
     if (!evtimer_pending(watches.tick, NULL))
         timer_set(watches.tick, TICK);
     wake(watch);
@@ -312,19 +335,22 @@ static void on_closed(struct call *call)
     struct watch *watch = call->state;
     filter_abandon(&watch->filter);
     feed_free(watch->feed);
+    g_hash_table_remove(watches.doubtful, watch);
     if (watch->link.data)
         g_queue_unlink(&watches.due, &watch->link);
 }
 
 static bool start(struct service *service, GError **error G_GNUC_UNUSED)
 {
+    watches.doubtful = g_hash_table_new(NULL, NULL);
     watches.flush = evtimer_new(service->loop, on_flush, NULL);
-    watches.tick = evtimer_new(service->loop, on_tick, NULL);
+    watches.tick = evtimer_new(service->loop, on_tick, service);
     return true;
 }
 
 static void stop(struct service *service G_GNUC_UNUSED)
 {
+    g_hash_table_destroy(watches.doubtful);
     event_free(watches.flush);
     event_free(watches.tick);
 }
@@ -333,6 +359,7 @@ static struct method watch_methods[] = {
     {.path = "/slurmstatus.v1.JobService/WatchJobs",
      .request = &PB_FN(watch_jobs_request__descriptor),
      .response = &PB_FN(watch_jobs_response__descriptor),
+     .heartbeats = true,
      .run = watch_jobs,
      .closed = on_closed,
      .writable = on_writable},

@@ -5,6 +5,11 @@
 #include <grpc/support/alloc.h>
 #include <string.h>
 
+/* Listening for a stream's end keeps a batch open, and gRPC built with assertions, as Debian's is,
+ * searches all open batches at each completion. So past this many, a stream that sends heartbeats
+ * learns of its client's going from the next send. */
+#define MOST_LISTENING 1024
+
 enum sending {
     SEND_IDLE,
     SEND_BUSY,
@@ -21,6 +26,7 @@ struct exchange {
     struct tag arrived, received, sent, closed, finished;
 
     struct errand send;
+    GByteArray *unsent;
     bool send_has_headers;
 
     grpc_call *rpc;
@@ -29,12 +35,13 @@ struct exchange {
     grpc_auth_context *auth;
     grpc_byte_buffer *incoming, *outgoing, *reply;
     _Atomic enum sending sending;
+    atomic_bool close_asked; /* gRPC takes that operation once */
     int cancelled;
     bool begun, headers_sent, receive_owed;
     bool released; /* streams only */
 };
 
-static atomic_uint open_count;
+static atomic_uint open_count, listening;
 
 unsigned exchanges_open(void)
 {
@@ -107,7 +114,7 @@ static void finish(struct call *call, enum call_status status, const char *text,
         (grpc_op){.op = GRPC_OP_SEND_STATUS_FROM_SERVER,
                   .data.send_status_from_server = {.status = (grpc_status_code)status,
                                                    .status_details = *text ? &details : NULL}};
-    if (!is_stream(exchange) || !exchange->begun)
+    if (!is_stream(exchange) || !atomic_exchange(&exchange->close_asked, true))
         ops[count++] = (grpc_op){.op = GRPC_OP_RECV_CLOSE_ON_SERVER,
                                  .data.recv_close_on_server = {&exchange->cancelled}};
     exchange->reply = message;
@@ -149,11 +156,23 @@ static void tell_writable(void *context)
     unref(exchange);
 }
 
+static void listen_for_close(struct exchange *exchange)
+{
+    grpc_op op = {.op = GRPC_OP_RECV_CLOSE_ON_SERVER,
+                  .data.recv_close_on_server = {&exchange->cancelled}};
+    if (atomic_exchange(&exchange->close_asked, true))
+        return;
+    listening++;
+    start_batch(exchange, &op, 1, &exchange->closed);
+}
+
 static void on_sent(struct tag *tag, bool ok)
 {
     struct exchange *exchange = TAG_OWNER(tag, struct exchange, sent);
     g_clear_pointer(&exchange->outgoing, grpc_byte_buffer_destroy);
     /* After a failure it stays busy until the call's closing is noticed. */
+    if (!ok)
+        listen_for_close(exchange);
     if (ok && atomic_exchange(&exchange->sending, SEND_IDLE) == SEND_AWAITED)
         service_post(exchange->call.service, tell_writable, exchange);
     else
@@ -164,6 +183,7 @@ static void start_send(struct errand *errand)
 {
     struct exchange *exchange = TAG_OWNER(errand, struct exchange, send);
     grpc_op ops[2];
+    exchange->outgoing = buffer_of(g_steal_pointer(&exchange->unsent));
     start_batch(exchange, ops, add_sends(ops, exchange->send_has_headers, exchange->outgoing),
                 &exchange->sent);
     unref(exchange);
@@ -172,7 +192,7 @@ static void start_send(struct errand *errand)
 static void send_message(struct call *call, GByteArray *bytes)
 {
     struct exchange *exchange = (struct exchange *)call;
-    exchange->outgoing = buffer_of(bytes);
+    exchange->unsent = bytes;
     exchange->sending = exchange->receive_owed ? SEND_AWAITED : SEND_BUSY;
     exchange->send_has_headers = !exchange->headers_sent;
     exchange->headers_sent = true;
@@ -202,6 +222,7 @@ static void tell_closed(void *context)
 static void on_closed(struct tag *tag, bool ok G_GNUC_UNUSED)
 {
     struct exchange *exchange = TAG_OWNER(tag, struct exchange, closed);
+    listening--;
     service_post(exchange->call.service, tell_closed, exchange);
 }
 
@@ -210,11 +231,8 @@ static void begin(struct exchange *exchange)
     grpc_slice request = buffer_flatten(g_steal_pointer(&exchange->incoming));
     exchange->begun = true;
     exchange->references++;
-    if (is_stream(exchange)) {
-        grpc_op op = {.op = GRPC_OP_RECV_CLOSE_ON_SERVER,
-                      .data.recv_close_on_server = {&exchange->cancelled}};
-        start_batch(exchange, &op, 1, &exchange->closed);
-    }
+    if (is_stream(exchange) && (!exchange->call.method->heartbeats || listening < MOST_LISTENING))
+        listen_for_close(exchange);
     call_begin(&exchange->call, span_of_slice(&request));
     grpc_slice_unref(request);
 }

@@ -4,7 +4,6 @@ import contextlib
 import functools
 import http.client
 import json
-import resource
 import signal
 import ssl
 import time
@@ -126,8 +125,10 @@ def flooded(lab: Lab) -> None:
         "huge filters": [load.request("JobService.ListJobs", filter={"names": unknown[:999]})],
     }
     lookups = [load.get(job) for job in _random_ids(lab)]
-    with lab.proxy("--mode", "site" if lab.user else "personal") as proxy:
-        resource.prlimit(proxy.pid, resource.RLIMIT_DATA, (_MEMORY_CAP, _MEMORY_CAP))
+    capped = Proxy(lab.cluster)
+    capped.command[:0] = ["prlimit", f"--data={_MEMORY_CAP}"]
+    with capped as proxy:
+        proxy.statusctl("list", check=True)
         token, other = lab.token(proxy), lab.token(proxy, user=2)
 
         def p99_ms() -> float:
