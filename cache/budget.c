@@ -1,6 +1,7 @@
 #include "cache/budget.h"
 
 #include <glib.h>
+#include <stdbool.h>
 
 /* The rest of the limit absorbs bursts and errors of estimate. */
 #define SPENT_SHARE 0.72
@@ -17,13 +18,19 @@ static double capacity(const struct budget *budget, int lane)
     return budget->rate * MAX(weights[lane], 0.2) * SAVED_FOR;
 }
 
-static double open_weight(const struct budget *budget)
+/* The part of the income that each lane with room gets: its own, and of the full lanes' a cut that
+ * goes by its capacity, so that a busy large lane does not leave a small one with nothing. */
+static void share_out(const struct budget *budget, double shares[LANES])
 {
-    double sum = 0;
+    double spare = 1, open = 0;
+    for (int lane = 0; lane < LANES; lane++) {
+        bool has_room = budget->balance[lane] < capacity(budget, lane);
+        shares[lane] = has_room ? weights[lane] : 0;
+        spare -= shares[lane];
+        open += has_room ? capacity(budget, lane) : 0;
+    }
     for (int lane = 0; lane < LANES; lane++)
-        if (budget->balance[lane] < capacity(budget, lane))
-            sum += weights[lane];
-    return sum;
+        shares[lane] += shares[lane] > 0 ? spare * capacity(budget, lane) / open : 0;
 }
 
 void budget_init(struct budget *budget, double share, usec_t now)
@@ -39,11 +46,12 @@ void budget_advance(struct budget *budget, usec_t now)
     double income = budget->rate * (double)(now - budget->updated);
     budget->updated = now;
     for (int pass = 0; pass < LANES && income > 0; pass++) {
-        double open = open_weight(budget);
+        double shares[LANES];
         double spilled = 0;
+        share_out(budget, shares);
         for (int lane = 0; lane < LANES; lane++) {
             double room = capacity(budget, lane) - budget->balance[lane];
-            double due = room > 0 ? income * weights[lane] / open : 0;
+            double due = income * shares[lane];
             budget->balance[lane] = MIN(budget->balance[lane] + due, capacity(budget, lane));
             spilled += MAX(due - room, 0);
         }
@@ -60,8 +68,9 @@ usec_t budget_wait(const struct budget *budget, enum lane lane)
 {
     if (budget->balance[lane] >= 0)
         return 0;
-    double income = budget->rate * weights[lane] / open_weight(budget);
-    return (usec_t)(-budget->balance[lane] / income) + 1;
+    double shares[LANES];
+    share_out(budget, shares);
+    return (usec_t)(-budget->balance[lane] / (budget->rate * shares[lane])) + 1;
 }
 
 usec_t budget_allowance(const struct budget *budget, enum lane lane)

@@ -26,6 +26,7 @@ struct planner {
     struct lane_state lanes[LANES];
     struct load *current;
     usec_t now, wake;
+    usec_t crowd_earliest; /* for the next round of proofs that only one busy user waits for */
 
     GHashTable *wanted; /* ids that readers will soon need again */
     GHashTable *hints;  /* struct hinted, by the id of its family where that is known */

@@ -6,6 +6,10 @@
 #define LONGEST_SWEEP (240 * SECOND)
 /* After a quiet spell, this many rounds of proofs need not wait for the gap. */
 #define PROOF_BURST 10
+/* One user who keeps many requests waiting for proofs has them proven at this pace, for up to
+ * CROWD requests a round, once a second's worth of rounds is used up. */
+#define CROWD_GAP (12 * MSEC)
+#define CROWD 20
 /* One call for up to so many records proves its request as cheaply as a survey would. */
 #define SMALL_REPLY 100
 
@@ -290,6 +294,24 @@ static bool lane_has_demand(struct planner *planner, enum lane lane)
     return lane == LANE_TABLE || planner->waiting->needs.length || g_hash_table_size(own);
 }
 
+/* How many of the latest requests for a proof there are, if they are many and all one user's. */
+static int lone_crowd(const struct planner *planner)
+{
+    const GList *link = planner->waiting->needs.tail;
+    const struct need *first = NULL;
+    int count = 0;
+    for (int seen = 0; link && seen < CROWD; link = link->prev, seen++) {
+        const struct need *need = link->data;
+        if (!(need->lacks & LACK_PROOF))
+            continue;
+        first = first ? first : need;
+        if (need->asker != first->asker)
+            return 0;
+        count++;
+    }
+    return count > 2 && !g_hash_table_size(planner->hints) ? count : 0;
+}
+
 static void pace(struct planner *planner, enum lane lane)
 {
     struct lane_state *state = &planner->lanes[lane];
@@ -310,7 +332,9 @@ void plan_round(struct planner *planner, enum lane lane)
     if (!surveying && !lane_has_demand(planner, lane))
         return;
     usec_t wait = budget_wait(&planner->budget, lane);
-    usec_t earliest = MAX(planner->now + wait, surveying ? 0 : planner->lanes[lane].earliest);
+    int crowd = lane == LANE_PROOF ? lone_crowd(planner) : 0;
+    usec_t paced = MAX(planner->lanes[lane].earliest, crowd ? planner->crowd_earliest : 0);
+    usec_t earliest = MAX(planner->now + wait, surveying ? 0 : paced);
     if (earliest > planner->now) {
         planner_wake_at(planner, earliest);
         if (lane == LANE_READ && wait > FRESHNESS_PATIENCE / 2)
@@ -338,4 +362,7 @@ void plan_round(struct planner *planner, enum lane lane)
         plan_table(planner);
     wants_free(wants);
     pace(planner, lane);
+    if (crowd)
+        planner->crowd_earliest =
+            MAX(planner->crowd_earliest, planner->now - SECOND) + crowd * CROWD_GAP;
 }

@@ -17,8 +17,10 @@
 struct batch {
     struct journal_task task;
     int64_t interrupted;  /* when observation last stopped, if this batch begins it anew */
-    GArray *observations; /* each owns its packed bytes */
-    size_t bytes;
+    GArray *observations; /* with only the sizes of their records */
+    /* The records, end to end. Apart, they would leave holes between the store's own. */
+    GByteArray *records;
+    size_t most_bytes;
 };
 
 static struct {
@@ -36,8 +38,13 @@ static void run_batch(struct journal_task *task, struct db *db)
     const struct batch *batch = (struct batch *)task;
     if (batch->interrupted)
         record_interruption(db, batch->interrupted);
-    for (unsigned i = 0; i < batch->observations->len; i++)
-        record_observed(db, &g_array_index(batch->observations, struct observation, i));
+    const uint8_t *record = batch->records->data;
+    for (unsigned i = 0; i < batch->observations->len; i++) {
+        struct observation seen = g_array_index(batch->observations, struct observation, i);
+        seen.packed.data = record;
+        record += seen.packed.size;
+        record_observed(db, &seen);
+    }
 }
 
 static void flush_soon(void)
@@ -49,6 +56,7 @@ static void flush_soon(void)
 static void free_batch(struct batch *batch)
 {
     g_array_unref(batch->observations);
+    g_byte_array_unref(batch->records);
     g_free(batch);
 }
 
@@ -63,18 +71,14 @@ static void on_written(struct journal_task *task, const char *failure)
         flush_soon();
 }
 
-static void clear_observation(void *observation)
-{
-    g_free((void *)((struct observation *)observation)->packed.data);
-}
-
 static struct batch *gathering(void)
 {
     if (!state.gathering) {
         state.gathering = g_new0(struct batch, 1);
         state.gathering->task = (struct journal_task){.run = run_batch, .done = on_written};
         state.gathering->observations = g_array_new(FALSE, FALSE, sizeof(struct observation));
-        g_array_set_clear_func(state.gathering->observations, clear_observation);
+        state.gathering->records = g_byte_array_new();
+        state.gathering->most_bytes = MOST_BYTES;
     }
     return state.gathering;
 }
@@ -85,19 +89,19 @@ static void gather(const struct job *job, bool gone)
     if (job->part == PART_CANCELLED || job->part == PART_LOST)
         return;
     struct batch *batch = gathering();
-    if (batch->bytes > MOST_BYTES) {
+    if (batch->records->len > batch->most_bytes) {
         state.broken = true;
         return;
     }
     struct observation seen = {
-        .packed = {g_memdup2(job->packed, job->size), job->size},
+        .packed = {NULL, job->size},
         .time = time(NULL),
         .tasks = job_task_count(job),
         .gone = gone,
         .keep_runs = !journal.service->cluster.has_accounting,
     };
     g_array_append_val(batch->observations, seen);
-    batch->bytes += job->size;
+    g_byte_array_append(batch->records, job->packed, job->size);
 }
 
 static bool is_waiting(const struct job *job)
@@ -151,7 +155,7 @@ static void flush(void)
         state.broken = false;
         state.verified = 0;
         gathering()->interrupted = state.last_known + 1;
-        state.gathering->bytes = 0;
+        state.gathering->most_bytes += state.gathering->records->len;
         store_each_held(journal.service->store, gather_held, NULL);
     }
     struct period covers = newly_covered();

@@ -19,6 +19,12 @@ struct arena {
     alignas(max_align_t) uint8_t bytes[];
 };
 
+struct owned {
+    struct owned *previous;
+    void *thing;
+    GDestroyNotify destroy;
+};
+
 static GQueue streams;
 static unsigned anonymous_streams;
 static atomic_uint active;
@@ -78,6 +84,13 @@ void *call_alloc(struct call *call, size_t size)
     return memset(arena_alloc(&call->arena, size), 0, size);
 }
 
+void call_own(struct call *call, void *thing, GDestroyNotify destroy)
+{
+    struct owned *owned = call_alloc(call, sizeof *owned);
+    *owned = (struct owned){call->owned, thing, destroy};
+    call->owned = owned;
+}
+
 static ProtobufCMessage *unpack(const struct method *method, struct arena **arena,
                                 struct span bytes)
 {
@@ -93,6 +106,8 @@ static void release(void *context)
         call->method->closed(call);
     }
     access_release(call);
+    for (const struct owned *owned = call->owned; owned; owned = owned->previous)
+        owned->destroy(owned->thing);
     arena_free(call->arena);
     call->transport->release(call);
     active--;

@@ -93,6 +93,7 @@ struct call {
     void *state;                     /* belongs to the method */
 
     struct arena *arena;
+    struct owned *owned;
     struct refresh *refresh;
     GList link;
     bool running, abandoned, ended;
@@ -129,6 +130,8 @@ void call_send_packed(struct call *call, GByteArray *message);
 
 /* Zeroed memory that lives as long as the call. */
 void *call_alloc(struct call *call, size_t size);
+/* Has `thing` destroyed just before that memory is freed. */
+void call_own(struct call *call, void *thing, GDestroyNotify destroy);
 
 /* For the daemon */
 

@@ -1,6 +1,7 @@
 #include "server/query/filter.h"
 
 #include "cache/order.h"
+#include "cache/pack.h"
 #include "server/access/access.h"
 
 #include <stdlib.h>
@@ -14,41 +15,53 @@ struct resolving {
     void (*then)(struct call *call);
 };
 
-static int by_text(const void *a, const void *b)
+static guint hash_caseless(const void *key)
 {
-    return g_ascii_strcasecmp(*(char *const *)a, *(char *const *)b);
+    const struct span *text = key;
+    guint hash = 0;
+    for (size_t i = 0; i < text->size; i++)
+        hash = hash * 33 + (text->data[i] | 0x20);
+    return hash;
 }
 
-static int span_against_text(const void *key, const void *element)
+static gboolean equal_caseless(const void *a, const void *b)
 {
-    const struct span *span = key;
-    const char *text = *(char *const *)element;
-    int order = g_ascii_strncasecmp((const char *)span->data, text, span->size);
-    return order ? order : -(text[span->size] != '\0');
+    const struct span *one = a, *other = b;
+    return one->size == other->size &&
+           g_ascii_strncasecmp((const char *)one->data, (const char *)other->data, one->size) == 0;
 }
 
-static bool is_among(struct span text, char *const *sorted, size_t count)
+/* NULL if there are no texts. */
+static GHashTable *set_of(struct call *call, char *const *texts, size_t count)
 {
-    return bsearch(&text, (const void *)sorted, count, sizeof *sorted, span_against_text) != NULL;
+    if (!count)
+        return NULL;
+    GHashTable *set = g_hash_table_new(hash_caseless, equal_caseless);
+    struct span *keys = call_alloc(call, count * sizeof *keys);
+    for (size_t i = 0; i < count; i++) {
+        keys[i] = span_of_text(texts[i]);
+        g_hash_table_add(set, &keys[i]);
+    }
+    call_own(call, set, (GDestroyNotify)g_hash_table_destroy);
+    return set;
+}
+
+static bool is_among(struct span text, GHashTable *set)
+{
+    return g_hash_table_contains(set, &text);
 }
 
 /* A job may list several partitions. */
-static bool any_is_among(const char *list, char *const *sorted, size_t count)
+static bool any_is_among(const char *list, GHashTable *set)
 {
     for (;; list++) {
         size_t length = strcspn(list, ",");
-        if (is_among((struct span){(const uint8_t *)list, length}, sorted, count))
+        if (is_among((struct span){(const uint8_t *)list, length}, set))
             return true;
         list += length;
         if (!*list)
             return false;
     }
-}
-
-static void sort_texts(char **texts, size_t count)
-{
-    if (count)
-        qsort((void *)texts, count, sizeof *texts, by_text);
 }
 
 static void add_user(struct filter *filter, uint32_t uid)
@@ -126,9 +139,9 @@ void filter_compile(struct call *call, const PB(JobFilter) *given, struct filter
         filter->states |= 1U << given->states[i];
     }
 
-    sort_texts(given->accounts, given->n_accounts);
-    sort_texts(given->partitions, given->n_partitions);
-    sort_texts(given->names, given->n_names);
+    filter->accounts = set_of(call, given->accounts, given->n_accounts);
+    filter->partitions = set_of(call, given->partitions, given->n_partitions);
+    filter->names = set_of(call, given->names, given->n_names);
     for (size_t i = 0; i < given->n_names; i++)
         filter->name_lengths |= 1ULL << strlen(given->names[i]) % 64;
     filter->users = call_alloc(call, (given->n_users + 1) * sizeof *filter->users);
@@ -156,11 +169,11 @@ enum feed_match filter_match(const struct filter *filter, const struct job *job)
         (filter->states && !(filter->states & job->states_seen)) || !view_sees(filter->view, job))
         return FEED_HIDDEN;
     bool described =
-        (!given->n_accounts || any_is_among(job->account, given->accounts, given->n_accounts)) &&
-        (!given->n_names || (filter->name_lengths >> job->name_size % 64 & 1 &&
-                             is_among(job_name(job), given->names, given->n_names))) &&
-        (given->n_partitions
-             ? any_is_among(job->partition, given->partitions, given->n_partitions)
+        (!filter->accounts || any_is_among(job->account, filter->accounts)) &&
+        (!filter->names || (filter->name_lengths >> job->name_size % 64 & 1 &&
+                            is_among(job_name(job), filter->names))) &&
+        (filter->partitions
+             ? any_is_among(job->partition, filter->partitions)
              : given->all_partitions || view_lists_partition(filter->view, job->partition));
     if (!described)
         return job->edited ? FEED_UNMATCHED : FEED_HIDDEN;

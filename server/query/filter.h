@@ -8,7 +8,8 @@
 /* All its memory is the call's. */
 struct filter {
     const struct view *view;
-    PB(JobFilter) given; /* with its lists sorted */
+    PB(JobFilter) given;
+    GHashTable *accounts, *partitions, *names; /* NULL for any */
     uint32_t *users;     /* sorted; whose jobs can match, unless `any_user` */
     size_t user_count;
     bool any_user;

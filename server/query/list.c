@@ -110,6 +110,18 @@ static const struct index *candidates(const struct list *list, const struct stor
     return owner ? &owner->held : &list->named;
 }
 
+/* A scan otherwise waits for memory twice a job: for its family, then for its record. */
+static void prefetch(const struct index *families, size_t place)
+{
+    const size_t lead = 8;
+    if (place + 2 * lead >= families->length)
+        return;
+    const struct family *near = families->entries[place + lead].value;
+    __builtin_prefetch(families->entries[place + 2 * lead].value);
+    if (near && near->count)
+        __builtin_prefetch(&near->jobs[0]->standing);
+}
+
 static bool add_slice(struct call *call)
 {
     struct list *list = call->state;
@@ -120,6 +132,7 @@ static bool add_slice(struct call *call)
         list->reached = (uint32_t)families->entries[i].key;
         if (seen >= SCAN_SLICE)
             return false;
+        prefetch(families, i);
         const struct family *family =
             list->refs ? store_family(store, list->reached) : families->entries[i].value;
         if (family && !add_family(call, family))

@@ -5,6 +5,8 @@
 #include "server/module.h"
 #include "server/offload.h"
 
+#include <sched.h>
+
 struct scan {
     struct task task; /* first, so that it leads here */
     struct call *call;
@@ -13,6 +15,7 @@ struct scan {
     uint32_t uid;
     uint64_t emptied;
     bool finished;
+    bool yields; /* its user has several under way, and so gives way to other threads */
 };
 
 /* One user's scans. The pool serves in order of arrival, so only a few are given to it at once. */
@@ -35,6 +38,8 @@ static void run(struct task *task)
         pthread_rwlock_rdlock(&call->service->lock);
         scan->finished = scan->slice(call);
         pthread_rwlock_unlock(&call->service->lock);
+        if (scan->yields)
+            sched_yield();
     }
 }
 
@@ -45,6 +50,7 @@ static void take_turn(uint32_t uid)
         struct scan *scan = g_queue_pop_head(&turn->waiting);
         struct call *call = scan->call;
         scan_done_f *done = scan->done;
+        scan->yields = turn->waiting.head != NULL;
         if (offload_submit(scans.pool, &scan->task))
             turn->running++;
         else

@@ -103,10 +103,15 @@ def _under_load(
         for number in range(20000)
     ]
     endings = Endings(lab, seconds)
+
+    def tokens(proxy: Proxy) -> str:
+        """Several users ask, since the proxy slows down one who floods it alone."""
+        return ",".join(lab.token(proxy, user) for user in range(1 if lab.private else 3))
+
     with (
         lab.proxy() as proxy,
         Api(proxy, lab.users[3]) as api,
-        load.calls(proxy.port, lab.token(proxy), requests, clients, seconds, 5000) as calls,
+        load.calls(proxy.port, tokens(proxy), requests, clients, seconds, 5000) as calls,
         endings.watching(proxy),
     ):
 

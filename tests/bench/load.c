@@ -1,8 +1,9 @@
 /* A gRPC load generator for 127.0.0.1. Unlike h2load it varies the request, keeps replies for
  * checking, and times a change's way to many streams.
  *
- * Usage: bench-load PORT TOKEN REQUESTS CONNECTIONS calls SECONDS RATE MAX_CALLS SAMPLES
- *        bench-load PORT TOKEN REQUESTS CONNECTIONS streams SECONDS COUNT
+ * Usage: bench-load PORT TOKENS REQUESTS CONNECTIONS calls SECONDS RATE MAX_CALLS SAMPLES
+ *        bench-load PORT TOKENS REQUESTS CONNECTIONS streams SECONDS COUNT
+ * Connections take turns with the comma-separated TOKENS.
  * REQUESTS holds, for each request, a path, a NUL and a gRPC frame. It prints `{}` once connected.
  * `calls` then waits for a line on standard input, keeps one call in flight on each connection, and
  * prints figures. `streams` reads words, and prints when the first and last stream brought each. */
@@ -40,6 +41,7 @@ struct connection {
     SSL *tls;
     nghttp2_session *session;
     struct connection *next_idle;
+    char *authorization;
 };
 
 struct call {
@@ -56,7 +58,6 @@ struct call {
 
 static struct request *requests;
 static size_t request_count, started, finished, errors, bytes;
-static char *authorization;
 static struct connection *first_idle, *last_idle;
 static float latencies[MAX_LATENCIES];
 static FILE *samples;
@@ -232,13 +233,13 @@ static void start_call(struct connection *connection)
         {":authority", "localhost"},
         {"content-type", "application/grpc"},
         {"te", "trailers"},
-        {"authorization", authorization ? authorization : ""},
+        {"authorization", connection->authorization ? connection->authorization : ""},
     };
     nghttp2_nv headers[sizeof pairs / sizeof *pairs];
     for (size_t i = 0; i < sizeof pairs / sizeof *pairs; i++)
         headers[i] = (nghttp2_nv){(uint8_t *)pairs[i][0], (uint8_t *)pairs[i][1],
                                   strlen(pairs[i][0]), strlen(pairs[i][1])};
-    size_t count = sizeof pairs / sizeof *pairs - !authorization;
+    size_t count = sizeof pairs / sizeof *pairs - !connection->authorization;
     nghttp2_submit_request(connection->session, NULL, headers, count,
                            &(nghttp2_data_provider){{.ptr = call}, give_body}, call);
     flush(connection);
@@ -325,8 +326,6 @@ int main(int argc, char **argv)
         errx(2, "for usage, see the top of tests/bench/load.c");
     signal(SIGPIPE, SIG_IGN);
     setlinebuf(stdout);
-    if (*argv[2] && asprintf(&authorization, "Bearer %s", argv[2]) < 0)
-        err(1, "asprintf");
     read_requests(argv[3]);
     poller = epoll_create1(0);
     SSL_CTX *context = must(SSL_CTX_new(TLS_client_method()));
@@ -336,8 +335,14 @@ int main(int argc, char **argv)
     if (!count || !request_count)
         errx(2, "it takes a connection and a request");
     struct connection *connections = must(calloc(count, sizeof *connections));
-    for (size_t i = 0; i < count; i++)
+    const char *token = argv[2];
+    for (size_t i = 0; i < count; i++) {
+        int length = (int)strcspn(token, ",");
+        if (length && asprintf(&connections[i].authorization, "Bearer %.*s", length, token) < 0)
+            err(1, "asprintf");
+        token = token[length] ? token + length + 1 : argv[2];
         open_connection(&connections[i], context, strtol(argv[1], NULL, 10));
+    }
     puts("{}");
     double seconds = strtod(argv[6], NULL);
     if (is_calls) {

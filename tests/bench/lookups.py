@@ -1,11 +1,13 @@
 """Lookups a second, beside slurmrestd, nginx and the floor: T2, T3 and HTTP; and under a flood."""
 
+import collections
 import contextlib
 import functools
 import http.client
 import json
 import signal
 import ssl
+import statistics
 import time
 from collections.abc import Sequence
 
@@ -18,6 +20,7 @@ from .measure import ControllerShare, cpu, resident_kb
 
 
 _MEMORY_CAP = 512 << 20
+_FLOOD_ROUNDS = 5
 
 
 def _random_ids(lab: Lab) -> list[str]:
@@ -131,27 +134,31 @@ def flooded(lab: Lab) -> None:
         proxy.statusctl("list", check=True)
         token, other = lab.token(proxy), lab.token(proxy, user=2)
 
+        watch = load.request("JobService.WatchJobs", filter={"states": [1, 2, 4]})
+        window = lab.seconds * 0.3
+
         def p99_ms() -> float:
-            with load.calls(proxy.port, token, lookups, 8, lab.seconds, 500) as calls:
+            with load.calls(proxy.port, token, lookups, 8, window, 500) as calls:
                 return calls.run().p99 * 1000
 
-        def compare(name: str) -> None:
-            p99 = p99_ms()
-            lab.add("flood", f"p99 beside {name}", p99, "ms")
-            lab.add("flood", f"p99 beside {name}, against normal", p99 / normal, "x", "<= 2")
-
-        normal = p99_ms()
+        # One pause of the machine decides a p99, so each is the median of windows that take turns.
+        p99s = collections.defaultdict(list)
+        for _ in range(_FLOOD_ROUNDS):
+            p99s["normal"].append(p99_ms())
+            for name, requests in floods.items():
+                with load.calls(proxy.port, other, requests, 16, window + 1) as flood:
+                    flood.start()
+                    p99s[name].append(p99_ms())
+            # The generator reads only while it waits for a word; stopping it makes that certain.
+            with load.streams(proxy.port, other, watch, 4, 200) as unread:
+                unread.say("never-sent")
+                time.sleep(0.05)
+                unread.process.send_signal(signal.SIGSTOP)
+                p99s["200 unread streams"].append(p99_ms())
+        normal = statistics.median(p99s.pop("normal"))
         lab.add("flood", "p99 normally", normal, "ms")
-        for name, requests in floods.items():
-            with load.calls(proxy.port, other, requests, 16, lab.seconds + 1) as flood:
-                flood.start()
-                compare(name)
-        # The generator reads only while it waits for a word; stopping it makes that certain.
-        watch = load.request("JobService.WatchJobs", filter={"states": [1, 2, 4]})
-        with load.streams(proxy.port, other, watch, 4, 200) as unread:
-            unread.say("never-sent")
-            time.sleep(0.05)
-            unread.process.send_signal(signal.SIGSTOP)
-            compare("200 unread streams")
+        for name, each in p99s.items():
+            ratio = statistics.median(each) / normal
+            lab.add("flood", f"p99 beside {name}, against normal", ratio, "x", "<= 2")
         peak = resident_kb(proxy.pid, peak=True) / 1024
         lab.add("flood", f"the daemon's peak, under a cap of {_MEMORY_CAP >> 20} MB", peak, "MB")

@@ -110,9 +110,16 @@ def _kb_each(
         return (resident_kb(server.pid) - before) / count
 
 
+def _is_at_rest(server: Daemon) -> bool:
+    before = cpu(server)
+    time.sleep(0.5)
+    return cpu(server) - before < 0.005
+
+
 def memory(lab: Lab) -> None:
     watch = load.request("JobService.WatchJobs", ids=lab.own[:1])
     with lab.proxy() as proxy:
+        wait_for(lambda: _is_at_rest(proxy), "the journal to be written")
         each = (resident_kb(proxy.pid) - lab.empty_kb) / len(lab.ids)
         workers = sum(map(resident_kb, proxy.pids()[1:]))
     lab.add("T6", "the daemon with no jobs", lab.empty_kb / 1024, "MB")

@@ -71,6 +71,7 @@ static void keeps_budget_and_pace(uint32_t jobs, bool has_states, usec_t oldest_
     for (uint32_t step = 0; step < STEPS; step++) {
         refs[step].id = step % 10 ? 9000000 + step : world_submit(world, 9999)->id;
         world_ask(world, &needs[step], step % 10 == 5 ? NULL : &refs[step]);
+        needs[step].asker = step % 3;
         world_run(world, 10 * MSEC);
         /* A list is proven within half a second, and waits for freshness no longer than it may. */
         if (step >= 160 && step % 10 == 5) {
@@ -165,6 +166,26 @@ static void a_costly_scan_is_made_less_often(void **state
     world_free(world);
 }
 
+static void one_users_flood_gets_few_proofs_and_delays_nobody(void **state G_GNUC_UNUSED)
+{
+    struct world *world = world_with(100, 10, false);
+    struct need flood[16] = {0};
+    struct need other;
+    for (int step = 0; step < 10000; step++) {
+        for (size_t i = 0; i < G_N_ELEMENTS(flood); i++)
+            if (!flood[i].link.data)
+                world_ask(world, &flood[i], NULL);
+        world_run(world, MSEC);
+    }
+    assert_in_range(world->calls[LOAD_COUNTER], 10, 100);
+    world_ask(world, &other, NULL);
+    other.asker = 1;
+    world_run(world, 30 * MSEC);
+    assert_null(other.link.data);
+    world_run(world, SECOND);
+    world_free(world);
+}
+
 /* Nothing but hints refreshes the watched job within these tests. */
 static struct world *world_watching(struct subscription *watch, const char *tasks)
 {
@@ -243,6 +264,7 @@ int main(void)
         cmocka_unit_test(each_hint_is_followed_at_once_by_one_call),
         cmocka_unit_test(a_hinted_job_is_followed_through_a_long_clean_up),
         cmocka_unit_test(a_failed_load_is_paid_for),
+        cmocka_unit_test(one_users_flood_gets_few_proofs_and_delays_nobody),
         cmocka_unit_test(a_costly_scan_is_made_less_often),
         cmocka_unit_test(slow_calls_starve_no_lane),
         cmocka_unit_test(a_slow_controller_is_not_asked_for_its_backlog_for_ever),
