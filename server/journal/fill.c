@@ -1,7 +1,8 @@
 /* A window query finds the jobs that were eligible in it. Two more queries find those that never
  * were: by state those that ended in it, and by id those that are still waiting. A job that became
  * eligible later is in a later window, which is why slices are read from now backwards, and why
- * only the newest slice needs the query by id. */
+ * only the newest slice needs the query by id. It leaves out jobs that are still held back just as
+ * the journal has them. */
 #include "server/journal/fill.h"
 
 #include "cache/store.h"
@@ -43,11 +44,12 @@ static struct {
     bool backlog_possible; /* slurmdbd has just come back */
     char *problem;
     struct period wanted;
+    usec_t proven; /* the store had every job that was submitted by then */
     int64_t slice_seconds;
 
     /* The slice under way. */
     struct period window, covers;
-    GHashTable *unfinished; /* numbers of jobs that the slice has yet to bring */
+    GHashTable *unfinished; /* the jobs that the slice has yet to bring: see recall_open_runs() */
     GBytes *rows;
     usec_t busy;
 } fill;
@@ -203,7 +205,8 @@ static void advance(enum stage stage)
 static bool note_unfinished(const struct job *job, void *context G_GNUC_UNUSED)
 {
     if (!job->final)
-        g_hash_table_add(fill.unfinished, GUINT_TO_POINTER(job->job_id));
+        g_hash_table_insert(fill.unfinished, GUINT_TO_POINTER(job->job_id),
+                            GUINT_TO_POINTER(waiting_digest(job)));
     return true;
 }
 
@@ -221,7 +224,7 @@ static void begin_slice(struct period window, struct period covers, enum stage f
 /* The last second up to which the store and accounting between them know of every job. */
 static int64_t knowable_until(void)
 {
-    usec_t verified = store_verified(journal.service->store);
+    usec_t verified = MAX(store_verified(journal.service->store), fill.proven);
     return verified ? MIN(wall_time(verified) - 1, time(NULL) - ACCOUNTING_LAG_SECONDS) : 0;
 }
 
@@ -243,6 +246,11 @@ static void on_timer(evutil_socket_t fd G_GNUC_UNUSED, short what G_GNUC_UNUSED,
     } else if (!is_personal()) {
         timer_set(fill.timer, MAX(covered + CATCH_UP_SECONDS - now, RETRY / SECOND) * SECOND);
     }
+}
+
+void fill_note_proof(usec_t proven)
+{
+    fill.proven = MAX(fill.proven, proven);
 }
 
 void fill_want(struct period wanted)

@@ -2,6 +2,7 @@
 #ifndef SLURM_STATUS_FILL_H
 #define SLURM_STATUS_FILL_H
 
+#include "cache/clock.h"
 #include "server/journal/periods.h"
 
 /* How long the controller may take to tell accounting. Nothing more recent is covered. */
@@ -12,6 +13,10 @@ void fill_stop(void);
 
 /* Someone waits for this period: reads what it lacks without the usual pauses. */
 void fill_want(struct period wanted);
+
+/* The store has every job submitted by then, with states as fresh as the budget could buy. On a
+ * queue too large to sweep on demand, this stands in for a sweep. */
+void fill_note_proof(usec_t proven);
 
 /* Whether parts of the past are yet to be read. */
 bool fill_is_under_way(void);

@@ -203,11 +203,54 @@ void record_forget_before(struct db *db, int64_t time)
         db_run(db, db_query(db, statements[i], "i", time));
 }
 
-void recall_open_runs(struct db *db, GHashTable *numbers)
+static uint32_t digest(int64_t submit, struct span name, const char *account,
+                       const char *partition)
 {
-    sqlite3_stmt *row = db_query(db, "SELECT job_id FROM run WHERE ended = open_end()", "");
-    while (db_next(db, row))
-        g_hash_table_add(numbers, GUINT_TO_POINTER(sqlite3_column_int64(row, 0)));
+    g_autoptr(GBytes) name_bytes = g_bytes_new_static(name.data, name.size);
+    const uint32_t parts[] = {g_bytes_hash(name_bytes), g_str_hash(account),
+                              g_str_hash(partition)};
+    uint32_t hash = (uint32_t)submit;
+    for (size_t i = 0; i < G_N_ELEMENTS(parts); i++)
+        hash = hash * 0x9e3779b1 + parts[i];
+    return MAX(hash, 1);
+}
+
+uint32_t waiting_digest(const struct job *job)
+{
+    if (job->state != PB_ENUM(JOB_STATE, PENDING) || job->tasks)
+        return 0;
+    return digest((int64_t)job_peek(job_brief(job), JOB_FIELD_SUBMIT_TIME), job_name(job),
+                  job->account, job->partition);
+}
+
+static uint32_t row_digest(sqlite3_stmt *row)
+{
+    const uint8_t *name = sqlite3_column_text(row, 3);
+    return digest(sqlite3_column_int64(row, 2),
+                  (struct span){name, sqlite3_column_bytes(row, 3)},
+                  (const char *)sqlite3_column_text(row, 4),
+                  (const char *)sqlite3_column_text(row, 5));
+}
+
+void recall_open_runs(struct db *db, GHashTable *jobs)
+{
+    g_autoptr(GPtrArray) unchanged = g_ptr_array_new();
+    sqlite3_stmt *row = db_query(db,
+                                 "SELECT job_id, eligible, submit, name, account,"
+                                 " partition_name FROM run JOIN class ON class.id = run.class"
+                                 " WHERE ended = open_end()",
+                                 "");
+    while (db_next(db, row)) {
+        void *number = GUINT_TO_POINTER(sqlite3_column_int64(row, 0));
+        uint32_t known = GPOINTER_TO_UINT(g_hash_table_lookup(jobs, number));
+        if (!sqlite3_column_int64(row, 1) && known == row_digest(row))
+            g_ptr_array_add(unchanged, number);
+        else
+            g_hash_table_insert(jobs, number, NULL);
+    }
+    for (guint i = 0; i < unchanged->len; i++)
+        if (g_hash_table_lookup(jobs, unchanged->pdata[i]))
+            g_hash_table_remove(jobs, unchanged->pdata[i]);
 }
 
 void recall_results(struct db *db, int64_t most, void (*visit)(struct span packed, void *context),

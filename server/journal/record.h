@@ -2,6 +2,7 @@
 #ifndef SLURM_STATUS_RECORD_H
 #define SLURM_STATUS_RECORD_H
 
+#include "cache/job.h"
 #include "server/journal/db.h"
 #include "server/journal/periods.h"
 
@@ -27,8 +28,14 @@ void record_forget_before(struct db *db, int64_t time);
 
 void recall_coverage(struct db *db, GArray *periods);
 
-/* Adds the numbers of the jobs that have a run without an end to the set `numbers`. */
-void recall_open_runs(struct db *db, GHashTable *numbers);
+/* Sums up what history shows of a pending job, other than its eligible time; 0 for any other job.
+ * Needs no transaction. */
+uint32_t waiting_digest(const struct job *job);
+
+/* `jobs` has the waiting_digest() of each unfinished job, by number. This leaves in it the jobs to
+ * ask accounting about: it adds those that have a run without an end, and removes those whose run
+ * is not eligible and has the same digest. */
+void recall_open_runs(struct db *db, GHashTable *jobs);
 
 /* Visits the packed Jobs of the latest `most` results, oldest first. */
 void recall_results(struct db *db, int64_t most, void (*visit)(struct span packed, void *context),

@@ -30,7 +30,7 @@ struct inquiry {
     GArray *coverage;
     struct period awaited; /* the part of the request that the journal could come to cover */
     usec_t give_up;
-    bool refreshed;
+    usec_t refreshed; /* when the store was asked to catch up, else 0 */
 };
 
 static GQueue inquiries;
@@ -157,9 +157,12 @@ static void on_pause_over(evutil_socket_t fd G_GNUC_UNUSED, short what G_GNUC_UN
     look(inquiry);
 }
 
-static void on_refreshed(struct call *call, bool proven G_GNUC_UNUSED)
+static void on_refreshed(struct call *call, bool proven)
 {
-    look(call->state);
+    struct inquiry *inquiry = call->state;
+    if (proven)
+        fill_note_proof(inquiry->refreshed);
+    look(inquiry);
 }
 
 /* Whether waiting could bring more of the awaited period. */
@@ -188,8 +191,9 @@ static void look(struct inquiry *inquiry)
     bool swept = verified && wall_time(verified) > inquiry->awaited.to;
     if (!swept && !inquiry->refreshed &&
         wall_time(clock_now() - service->ttl) > inquiry->awaited.to) {
-        inquiry->refreshed = true;
-        refresh(call, &(struct reading){.all_jobs = true}, on_refreshed);
+        inquiry->refreshed = clock_now();
+        refresh(call, &(struct reading){.all_jobs = true, .since = inquiry->refreshed},
+                on_refreshed);
         return;
     }
     observe_flush();

@@ -44,7 +44,7 @@ def _statusctl(lab: Lab, proxy: Proxy) -> None:
         ("demand", ["demand"], "main", {}),
         ("history", ["history", "--json"], "covered", {}),
         ("status", ["status"], "slurmctld", {}),
-        ("token", ["token"], ".", {}),
+        ("token", ["token", "--json"], "token", {}),
     ):
         printed = proxy.statusctl(*arguments, env=more, user=lab.user, check=True).stdout
         assert expected in printed, f"statusctl {name} printed {printed[:300]}"
@@ -80,8 +80,8 @@ def _python(lab: Lab, proxy: Proxy) -> None:
             "watch of 200 ids, to the last": snapshot,
             "wait, of an ended job": lambda: client.wait(ended)[0].job,
             "why": lambda: client.why(ids[0]).summary,
-            "demand": lambda: client.demand().partitions,
-            "history": lambda: client.history(lab.began).points,
+            "demand": lambda: client.demand().demand,
+            "history": lambda: client.history(lab.began).series,
         }
         _time_calls(lab, "Python", calls)
 

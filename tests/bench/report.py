@@ -50,7 +50,7 @@ class Report:
     def _keep(self, row: Row) -> None:
         self.rows.append(row)
         value = "" if row.value is None else f"{row.value:,.{0 if abs(row.value) >= 100 else 2}f}"
-        cells = f"{row.target:<5} {row.what:<72} {value:>11} {row.unit:<10} {row.goal:<8}"
+        cells = f"{row.target:<9} {row.what:<72} {value:>11} {row.unit:<10} {row.goal:<8}"
         print(f"{cells} {row.verdict}".rstrip(), flush=True)
         document = {"machine": self.machine, "rows": [asdict(kept) for kept in self.rows]}
         self.path.write_text(json.dumps(document, indent=1) + "\n")
