@@ -39,7 +39,7 @@ typedef bool feed_reader_f(void *context, const struct feed_item *item);
 
 enum feed_status {
     FEED_DRAINED,
-    FEED_MORE, /* read again, even if this read gave nothing */
+    FEED_MORE,      /* read again, even if this read gave nothing */
     FEED_RESTARTED, /* changes were forgotten before they were read: a snapshot starts again */
 };
 

@@ -321,8 +321,7 @@ usec_t planner_other_wait(struct planner *planner, usec_t now)
 usec_t planner_other_done(struct planner *planner, const struct call_report *report, bool outage,
                           usec_t now)
 {
-    usec_t cost =
-        cost_of(report->calls, report->records);
+    usec_t cost = cost_of(report->calls, report->records);
     charge(planner, LANE_OTHER, cost, report, now);
     if (outage)
         back_off(planner);

@@ -77,7 +77,8 @@ static struct want *user_entry(struct wants *wants, uint32_t uid, int64_t rank)
     const struct owner *owner = store_owner(wants->store, uid);
     struct want *user = entry(wants, wants->users, uid, rank);
     user->is_user = true;
-    user->cost = cost_of_user(wants->prices, owner ? owner->held_records : 0, wants->store->held_records);
+    user->cost =
+        cost_of_user(wants->prices, owner ? owner->held_records : 0, wants->store->held_records);
     return user;
 }
 

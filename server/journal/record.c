@@ -203,12 +203,10 @@ void record_forget_before(struct db *db, int64_t time)
         db_run(db, db_query(db, statements[i], "i", time));
 }
 
-static uint32_t digest(int64_t submit, struct span name, const char *account,
-                       const char *partition)
+static uint32_t digest(int64_t submit, struct span name, const char *account, const char *partition)
 {
     g_autoptr(GBytes) name_bytes = g_bytes_new_static(name.data, name.size);
-    const uint32_t parts[] = {g_bytes_hash(name_bytes), g_str_hash(account),
-                              g_str_hash(partition)};
+    const uint32_t parts[] = {g_bytes_hash(name_bytes), g_str_hash(account), g_str_hash(partition)};
     uint32_t hash = (uint32_t)submit;
     for (size_t i = 0; i < G_N_ELEMENTS(parts); i++)
         hash = hash * 0x9e3779b1 + parts[i];
@@ -226,8 +224,7 @@ uint32_t waiting_digest(const struct job *job)
 static uint32_t row_digest(sqlite3_stmt *row)
 {
     const uint8_t *name = sqlite3_column_text(row, 3);
-    return digest(sqlite3_column_int64(row, 2),
-                  (struct span){name, sqlite3_column_bytes(row, 3)},
+    return digest(sqlite3_column_int64(row, 2), (struct span){name, sqlite3_column_bytes(row, 3)},
                   (const char *)sqlite3_column_text(row, 4),
                   (const char *)sqlite3_column_text(row, 5));
 }

@@ -168,13 +168,12 @@ enum feed_match filter_match(const struct filter *filter, const struct job *job)
          !bsearch(&job->uid, filter->users, filter->user_count, sizeof job->uid, compare_u32)) ||
         (filter->states && !(filter->states & job->states_seen)) || !view_sees(filter->view, job))
         return FEED_HIDDEN;
-    bool described =
-        (!filter->accounts || any_is_among(job->account, filter->accounts)) &&
-        (!filter->names || (filter->name_lengths >> job->name_size % 64 & 1 &&
-                            is_among(job_name(job), filter->names))) &&
-        (filter->partitions
-             ? any_is_among(job->partition, filter->partitions)
-             : given->all_partitions || view_lists_partition(filter->view, job->partition));
+    bool described = (!filter->accounts || any_is_among(job->account, filter->accounts)) &&
+                     (!filter->names || (filter->name_lengths >> job->name_size % 64 & 1 &&
+                                         is_among(job_name(job), filter->names))) &&
+                     (filter->partitions ? any_is_among(job->partition, filter->partitions)
+                                         : given->all_partitions ||
+                                               view_lists_partition(filter->view, job->partition));
     if (!described)
         return job->edited ? FEED_UNMATCHED : FEED_HIDDEN;
     return !filter->states || filter->states >> job->state & 1 ? FEED_MATCHED : FEED_UNMATCHED;

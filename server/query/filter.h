@@ -10,7 +10,7 @@ struct filter {
     const struct view *view;
     PB(JobFilter) given;
     GHashTable *accounts, *partitions, *names; /* NULL for any */
-    uint32_t *users;     /* sorted; whose jobs can match, unless `any_user` */
+    uint32_t *users;                           /* sorted; whose jobs can match, unless `any_user` */
     size_t user_count;
     bool any_user;
     unsigned states;       /* a bit for each; 0 for any */

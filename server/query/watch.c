@@ -10,7 +10,6 @@
 
 #include <event2/event.h>
 
-
 enum {
     RESPONSE_START = 1,
     RESPONSE_CHANGES,

@@ -46,8 +46,7 @@ static struct reply_time time_of(const struct line *line)
 
 static struct call_report cost_report(const struct work_report *report)
 {
-    return (struct call_report){*report->error, report->calls, report->records,
-                                report->waited};
+    return (struct call_report){*report->error, report->calls, report->records, report->waited};
 }
 
 /* Ends the change that the caller began. */

@@ -75,9 +75,10 @@ static void on_tick(evutil_socket_t fd G_GNUC_UNUSED, short what G_GNUC_UNUSED, 
     g_autoptr(GByteArray) packed = g_byte_array_new();
     pack_fields(packed, &request.base);
     endings->began = now;
-    source_ask(service,
-               &(struct question){SLURMDBD, "endings", span_of_array(packed), .asker = service->uid},
-               on_answer, endings);
+    source_ask(
+        service,
+        &(struct question){SLURMDBD, "endings", span_of_array(packed), .asker = service->uid},
+        on_answer, endings);
 }
 
 struct endings *endings_open(struct service *service, struct planner *planner)

@@ -17,11 +17,14 @@ from .report import Report
 
 Measurement = tuple[str, Callable[[Lab], None]]
 
-FULL = Sizes(jobs=(10000, 100000), seconds=10, clients=5000, streams=10000, runs=1000000, chain=10)
+FULL = Sizes(
+    jobs=(100, 10000, 100000), seconds=10, clients=5000, streams=10000, runs=1000000, chain=10
+)
 QUICK = Sizes(jobs=(10000,), seconds=3, clients=1000, streams=10000, runs=50000, chain=2)
 SMOKE = Sizes(jobs=(60,), seconds=1, clients=20, streams=200, runs=500, chain=1)
 
-ON_FIRST_QUEUE: list[Measurement] = [
+# The queue of these is the largest of at most 10,000 jobs.
+ON_ONE_QUEUE: list[Measurement] = [
     ("T2", lookups.single),
     ("T3", lookups.batched),
     ("HTTP", lookups.over_http),
@@ -29,7 +32,6 @@ ON_FIRST_QUEUE: list[Measurement] = [
     ("T9", controller.sbatch_latency),
     ("flood", lookups.flooded),
     ("relay", interfaces.relay),
-    
     ("soak", streams.soak),
 ]
 ON_EVERY_QUEUE: list[Measurement] = [
@@ -47,7 +49,7 @@ ON_EMPTY_QUEUE: list[Measurement] = [
 ]
 NAMES = {
     name.lower()
-    for names, _ in ON_FIRST_QUEUE + ON_EVERY_QUEUE + ON_EMPTY_QUEUE
+    for names, _ in ON_ONE_QUEUE + ON_EVERY_QUEUE + ON_EMPTY_QUEUE
     for name in names.split()
 }
 
@@ -82,9 +84,9 @@ def main() -> int:
     arguments = parse_arguments()
     left_out = {"soak"} if arguments.sizes is FULL else {"soak", "t10"}
     wanted = set(arguments.targets) or NAMES - left_out
-    first, every, empty = (
+    once, every, empty = (
         [each for each in group if wanted & set(each[0].lower().split())]
-        for group in (ON_FIRST_QUEUE, ON_EVERY_QUEUE, ON_EMPTY_QUEUE)
+        for group in (ON_ONE_QUEUE, ON_EVERY_QUEUE, ON_EMPTY_QUEUE)
     )
     given = {name: value for name in ("jobs", "seconds") if (value := getattr(arguments, name))}
     sizes = dataclasses.replace(arguments.sizes, **given)
@@ -96,13 +98,14 @@ def main() -> int:
     for measurement in empty:
         with new_cluster(*conf, f"FirstJobId={accounting.FIRST_JOB_ID}") as cluster:
             measure(Lab(cluster, sizes, report), [measurement], active=False)
-    if first or every:
+    if once or every:
         with new_cluster(*conf) as cluster:
             lab = Lab(cluster, sizes, report)
-            for jobs in sizes.jobs if every else sizes.jobs[:1]:
+            usual = max((jobs for jobs in sizes.jobs if jobs <= 10000), default=sizes.jobs[0])
+            for jobs in sizes.jobs if every else [usual]:
                 print(f"filling the queue to {jobs:,} jobs", file=sys.stderr, flush=True)
                 lab.fill(jobs)
-                measure(lab, every + first if jobs == sizes.jobs[0] else every, active=True)
+                measure(lab, every + once if jobs == usual else every, active=True)
     print(f"written to {arguments.json}", file=sys.stderr)
     return any(row.verdict == "FAILED" for row in report.rows)
 

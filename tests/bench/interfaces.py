@@ -5,6 +5,7 @@ import functools
 import http.client
 import json
 import shutil
+import time
 from collections.abc import Callable
 
 from playwright.sync_api import expect, sync_playwright
@@ -31,6 +32,7 @@ def _ended_job(lab: Lab) -> str:
 
 def _statusctl(lab: Lab, proxy: Proxy) -> None:
     pair, ended = ",".join(lab.own[:2]), _ended_job(lab)
+    past = f"--to=@{int(time.time()) - 10}"
     tls = {"SLURM_STATUS_ADDRESS": proxy.tls_address, "SLURM_STATUS_CA": str(proxy.ca)}
     for name, arguments, expected, more in (
         ("get a,b", ["get", pair], "PENDING", {}),
@@ -42,7 +44,7 @@ def _statusctl(lab: Lab, proxy: Proxy) -> None:
         ("wait, of an ended job", ["wait", ended], "", {}),
         ("why", ["why", lab.own[0]], "held", {}),
         ("demand", ["demand"], "main", {}),
-        ("history", ["history", "--json"], "covered", {}),
+        ("history", ["history", "--json", past], "covered", {}),
         ("status", ["status"], "slurmctld", {}),
         ("token", ["token", "--json"], "token", {}),
     ):
@@ -66,7 +68,7 @@ def _time_calls(lab: Lab, interface: str, calls: dict[str, Callable[[], object]]
 
 
 def _python(lab: Lab, proxy: Proxy) -> None:
-    ids, ended = lab.ids[:200], _ended_job(lab)
+    ids, ended = lab.visible[:200], _ended_job(lab)
     with slurm_status.Client(address=proxy.address) as client:
 
         def snapshot() -> bool:

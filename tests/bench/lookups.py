@@ -18,7 +18,6 @@ from . import load, peers
 from .lab import Lab
 from .measure import ControllerShare, cpu, resident_kb
 
-
 _MEMORY_CAP = 512 << 20
 _FLOOD_ROUNDS = 5
 

@@ -73,15 +73,20 @@ def median_call_ms(call: Callable[[], object], seconds: float) -> float:
 
 
 def median_ms(
-    command: Sequence[object], env: Mapping[str, str], user: User | None, seconds: float
+    command: Sequence[object],
+    env: Mapping[str, str],
+    user: User | None,
+    seconds: float,
+    pause: float = 0,
 ) -> float:
     """Time a whole process with hyperfine, for about `seconds`. Every run must succeed."""
     started = time.monotonic()
     run(*command, env=env, user=user, timeout=1200)
-    runs = max(2, min(200, int(seconds / (time.monotonic() - started))))
+    runs = max(2, min(200, int(seconds / (time.monotonic() - started + pause))))
     with tempfile.TemporaryDirectory() as folder:
         Path(folder).chmod(0o777)
         out = Path(folder, "times.json")
         options = ["-N", "--style=none", "--output=pipe", f"--runs={runs}", f"--export-json={out}"]
+        options += [f"--prepare=sleep {pause}"] if pause else []
         run("hyperfine", *options, shlex.join(map(str, command)), env=env, user=user, timeout=3600)
         return float(json.loads(out.read_text())["results"][0]["median"]) * 1000

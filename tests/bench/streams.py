@@ -123,6 +123,8 @@ def memory(lab: Lab) -> None:
         each = (resident_kb(proxy.pid) - lab.empty_kb) / len(lab.ids)
         workers = sum(map(resident_kb, proxy.pids()[1:]))
     lab.add("T6", "the daemon with no jobs", lab.empty_kb / 1024, "MB")
+    if len(lab.ids) < 10000:
+        return  # The daemon's fixed costs would be all that shows.
     lab.add("T6", "a job at rest", each, "KB", "<= 1")
     lab.add("T6", "the workers, after a whole load", workers / 1024, "MB")
     for name, connections, count in (

@@ -95,14 +95,20 @@ def test_a_job_runs_its_course_without_a_reload(cluster, proxy, web, page):
 def test_an_ending_is_found_after_the_job_was_purged(page):
     with Cluster(conf=["MinJobAge=2"]) as cluster, Proxy(cluster, http=True) as proxy:
         job = cluster.sbatch_gated(then="exit 7")
+        array = cluster.sbatch("--hold", "--array=1-4", script="true")
         sign_in(page, Web(proxy))
         expect(row(page, job).locator(".state")).to_have_text("Running")
+        expect(row(page, array)).to_contain_text("0 of 4 done")
         with proxy.stopped():
             cluster.open_gate(job)
+            cluster.run("scontrol", "release", f"{array}_1")
+            cluster.wait_accounted(f"{array}_1", "COMPLETED")
+            wait_for(lambda: "COMPLETED" not in cluster.out("squeue", "-tall", "-o%T"))
             cluster.wait_accounted(job, "FAILED")
             cluster.wait_purged(job)
         expect(row(page, job).locator(".state")).to_have_text("Failed")
         expect(row(page, job).locator(".detail")).to_have_text("Exit code 7")
+        expect(row(page, array)).to_contain_text("1 of 4 done")
 
 
 def test_an_outage_of_slurm_shows_a_banner(cluster, web, page):

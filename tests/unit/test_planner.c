@@ -146,8 +146,7 @@ static void a_slow_controller_is_not_asked_for_its_backlog_for_ever(void **state
     world_free(world);
 }
 
-static void a_costly_scan_is_made_less_often(void **state
-                                                                             G_GNUC_UNUSED)
+static void a_costly_scan_is_made_less_often(void **state G_GNUC_UNUSED)
 {
     enum {
         WATCHED = 1000

@@ -184,6 +184,8 @@ export class JobWatch {
   #recovering = false;
   /** Unfinished jobs that the latest snapshot has not mentioned. @type {Set<string>} */
   #unmentioned = new Set();
+  /** @type {Map<string, Job>} Pending ranges as they were before a new snapshot. */
+  #oldRanges = new Map();
   /** @type {Set<string>} */
   #finished = new Set();
   /** @type {AbortController | undefined} */
@@ -257,10 +259,14 @@ export class JobWatch {
     if (message.start && !message.start.resumed) {
       this.#cursor = "";
       this.#unmentioned = new Set([...this.jobs.keys()].filter((key) => !this.#finished.has(key)));
+      for (const [key, job] of this.jobs) {
+        const pending = job.kind === "ARRAY_RANGE" && !job.final;
+        if (pending && !this.#oldRanges.has(key)) this.#oldRanges.set(key, job);
+      }
     }
     if (message.changes) this.#apply(message.changes.results);
     if (message.synced) this.#synced = true;
-    if (this.#synced && this.#unmentioned.size > 0) this.#recover();
+    if (this.#synced && this.#unmentioned.size + this.#oldRanges.size > 0) this.#recover();
     this.#cursor = message.cursor || this.#cursor;
 
     /** @type {Freshness | undefined} */
@@ -301,20 +307,25 @@ export class JobWatch {
     this.#tell(() => this.#listener.onChange?.(changed, removed));
   }
 
-  /** A job that a new snapshot lacks may have ended meanwhile: asks, so that no ending is lost. */
+  /** Asks after the jobs that a new snapshot lacks, and tasks that left a range meanwhile. */
   async #recover() {
     if (this.#recovering) return;
     this.#recovering = true;
-    const missing = [...this.#unmentioned].flatMap((key) => this.jobs.get(key) ?? []);
+    const keys = new Set([...this.#unmentioned, ...this.#oldRanges.keys()]);
+    const missing = [...keys].flatMap(
+      (key) => this.#oldRanges.get(key) ?? this.jobs.get(key) ?? [],
+    );
     const ids = missing.map((job) => job.id);
     // After a failure, the next message tries again.
     const answers = await this.#client.jobs(ids, { with_parts: true }).catch(() => []);
     this.#recovering = false;
     const results = answers.flatMap((answer, i) => {
       const known = missing[i];
-      if (!this.#unmentioned.has(known.key) || answer.outcome === "UNAVAILABLE") return [];
-      if (answer.final && known.kind !== "ARRAY_RANGE") return [{ ...answer, key: known.key }];
+      if (answer.outcome === "UNAVAILABLE") return [];
+      this.#oldRanges.delete(known.key);
       const ended = (answer.parts ?? []).filter((part) => part.final && !this.jobs.has(part.key));
+      if (!this.#unmentioned.has(known.key)) return ended;
+      if (answer.final && known.kind !== "ARRAY_RANGE") return [{ ...answer, key: known.key }];
       return [{ ...known, outcome: "REMOVED" }, ...ended];
     });
     if (results.length > 0 && this.#running) this.#apply(results);

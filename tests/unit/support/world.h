@@ -35,7 +35,7 @@ struct world {
 
     GPtrArray *jobs; /* struct model_job; id 1 comes first */
     bool controller_down, has_states;
-    usec_t latency; /* of each call, beyond a millisecond */
+    usec_t latency;   /* of each call, beyond a millisecond */
     usec_t scan_time; /* how long a call that passes over the whole table says it took */
     uint32_t backlog;
     unsigned calls[LOAD_BACKLOG + 1], accounting_calls;
