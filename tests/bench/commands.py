@@ -38,9 +38,10 @@ def drop_ins(lab: Lab) -> None:
             lab.add_time("T7", f"{name}, drop-in", fast)
             lab.add("T7", f"{name}, speed-up", slow / fast, "x", goal * large)
         # A listing needs a proof, and those are rationed for a caller who never pauses.
-        mine = [program("libexec/slurm-status/squeue"), "--me", *listing]
-        took = median_ms(mine, env, lab.user, lab.seconds / 5, pause=0.05)
-        lab.add("T7", "squeue --me, drop-in, with pauses between", took, "ms")
+        for name, more in (("squeue", []), ("squeue --me", ["--me"])):
+            ours = [program("libexec/slurm-status/squeue"), *more, *listing]
+            took = median_ms(ours, env, lab.user, lab.seconds / 5, pause=0.05)
+            lab.add("T7", f"{name}, drop-in, with pauses between", took, "ms")
 
 
 def why(lab: Lab) -> None:
