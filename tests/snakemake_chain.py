@@ -1,16 +1,13 @@
 """Times a chain of short Snakemake jobs at default settings, with each executor.
 
-Usage: PYTHONPATH=tests python -m snakemake_chain [JOBS]
 The stock executor takes about 40 s a job, nearly all of it asleep.
 """
 
-import json
-import sys
 import tempfile
 import time
 from pathlib import Path
 
-from cluster import Cluster, Proxy
+from cluster import Proxy
 from engines import engine_env, record_status_commands, running, snakemake_env
 
 SNAKEFILE = """
@@ -21,7 +18,7 @@ rule link:
 """
 
 
-def measure(proxy: Proxy, executor: str, jobs: int = 10) -> dict[str, float]:
+def measure(proxy: Proxy, executor: str, jobs: int) -> dict[str, float]:
     """Return the chain's seconds, and how many status commands the executor ran."""
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
@@ -33,17 +30,6 @@ def measure(proxy: Proxy, executor: str, jobs: int = 10) -> dict[str, float]:
         started = time.monotonic()
         with running(*command, "--default-resources=mem_mb=10", cwd=folder, env=env) as engine:
             if engine.wait(timeout=200 * jobs) != 0:
-                raise RuntimeError(f"the chain failed with {executor}")
+                raise RuntimeError(f"the chain failed with {executor}:\n{engine.output()}")
         seconds = round(time.monotonic() - started, 1)
         return {"seconds": seconds, "status_commands": commands.read_text().count("--name")}
-
-
-def main() -> None:
-    jobs = int(sys.argv[1]) if sys.argv[1:] else 10
-    with Cluster() as cluster, Proxy(cluster) as proxy:
-        for executor in ("slurm-status", "slurm"):
-            print(json.dumps({"executor": executor, **measure(proxy, executor, jobs)}), flush=True)
-
-
-if __name__ == "__main__":
-    main()

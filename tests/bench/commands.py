@@ -1,5 +1,7 @@
 """Whole commands beside Slurm's own: T7, T10, and `why` of T11."""
 
+import contextlib
+import io
 import re
 
 from cluster import program
@@ -60,7 +62,8 @@ def why(lab: Lab) -> None:
 
 
 def snakemake(lab: Lab) -> None:
-    with lab.proxy() as proxy:
+    # Snakemake's own log would bury the table.
+    with lab.proxy() as proxy, contextlib.redirect_stderr(io.StringIO()):
         ours, stock = (measure(proxy, name, lab.sizes.chain) for name in ("slurm-status", "slurm"))
     add = lab.report.add
     add("T10", f"a chain of {lab.sizes.chain} jobs, stock executor", stock["seconds"], "s")

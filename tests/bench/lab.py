@@ -120,11 +120,11 @@ class Lab:
         )
 
     @contextlib.contextmanager
-    def proxy(self, http: bool = False) -> Iterator[Proxy]:
+    def proxy(self, *flags: object, http: bool = False) -> Iterator[Proxy]:
         """A warm proxy. One user stands for many here, so their limits are the overall ones."""
         limits = ["--max-streams-per-user", 50000, "--max-calls-per-user", 50000]
         limits += ["--max-connections-per-address", 50000]
-        with Proxy(self.cluster, *limits, http=http) as proxy:
+        with Proxy(self.cluster, *limits, *flags, http=http) as proxy:
             with Api(proxy) as api:
                 api.call("JobService.ListJobs", page_size=1)
             yield proxy

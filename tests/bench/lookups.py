@@ -85,6 +85,11 @@ def batched(lab: Lab) -> None:
     rate, _ = _beside_floor(lab, "T3", 200)
     lab.add("T3", "proxy", rate * 200, "statuses/s")
     lab.add("T3", "against nginx's best case", rate * 200 / _peer_rates(lab)[2], "x", ">= 50")
+    requests = [load.get(*lab.random.choices(lab.visible, k=200)) for _ in range(1000)]
+    with lab.proxy("--threads", 2) as proxy:
+        rate, cost = flat_out(lab, proxy, proxy.port, lab.token(proxy), requests)
+    lab.add("T3", "proxy with two threads", rate * 200, "statuses/s")
+    lab.add("T3", "proxy with two threads, cores in use", rate * cost / 1e6, "")
 
 
 def _http_get(
