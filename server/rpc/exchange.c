@@ -318,7 +318,8 @@ static void on_arrived(struct tag *tag, bool ok)
         return;
     }
     exchange_await(exchange->door, exchange->outbox, call->method, exchange->handle);
-    const char *refusal = refusal_of(exchange->rpc);
+    const char *refusal =
+        exchange->door->local ? exchange->door->refusal : refusal_of(exchange->rpc);
     if (refusal) {
         finish(call, CALL_RESOURCE_EXHAUSTED, refusal, NULL);
         unref(exchange);

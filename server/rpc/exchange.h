@@ -5,12 +5,13 @@
 #include "server/query/call.h"
 #include "server/rpc/outbox.h"
 
-/* A gRPC server: the one for TLS, or the one for a uid's unix connections. */
+/* A gRPC server: the one for TLS, for a uid's unix connections, or for refused ones. */
 struct door {
     struct service *service;
     grpc_server *server;
     bool local;
     uid_t uid;
+    const char *refusal; /* if set, every call fails with it */
 };
 
 /* Takes calls of `method` on the outbox's queue until the server shuts down. `handle` is from

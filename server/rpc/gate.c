@@ -29,20 +29,20 @@ void gate_complain(const char *from, const char *cause)
     log_warning("refusing a connection from %s: %s", from, cause);
 }
 
-static bool admit(struct connections *connections, const char *holder, int fd, const char *peer)
+static const char *cause_to_refuse(struct connections *connections, const char *holder, int fd)
 {
     const char *cause = connections_admit(connections, holder, fd);
     if (cause)
         gate_complain(holder ? holder : "root", cause);
-    return refusals_note(fd, peer, cause);
+    return cause;
 }
 
-bool gate_admit_local(int fd, uid_t uid)
+bool gate_admit_local(int fd, uid_t uid, const char **refusal)
 {
-    char user[16], peer[16];
+    char user[16];
     g_snprintf(user, sizeof user, "uid %u", uid);
-    g_snprintf(peer, sizeof peer, "%d", fd);
-    return admit(gate.local, uid == 0 ? NULL : user, fd, peer);
+    *refusal = cause_to_refuse(gate.local, uid == 0 ? NULL : user, fd);
+    return refusals_note(fd, NULL, *refusal);
 }
 
 bool gate_admit_remote(int fd)
@@ -58,7 +58,8 @@ bool gate_admit_remote(int fd)
     const char *host = mapped ? numeric + strlen(MAPPED_IPV4) : numeric;
     g_snprintf(peer, sizeof peer, strchr(host, ':') ? "[%s]:%s" : "%s:%s", host, port);
     /* Any user of this host can pick among millions of loopback addresses. */
-    return admit(gate.remote, g_str_has_prefix(host, "127.") ? "127.0.0.1" : host, fd, peer);
+    const char *holder = g_str_has_prefix(host, "127.") ? "127.0.0.1" : host;
+    return refusals_note(fd, peer, cause_to_refuse(gate.remote, holder, fd));
 }
 
 static void on_tick(evutil_socket_t fd G_GNUC_UNUSED, short what G_GNUC_UNUSED,

@@ -40,13 +40,13 @@ bool refusals_note(int fd, const char *peer, const char *cause)
     pthread_mutex_lock(&lock);
     /* One that had this descriptor, or this address and port, has gone. */
     for (unsigned i = count; i-- > 0;)
-        if (refused[i].fd == fd || g_str_equal(refused[i].peer, peer))
+        if (refused[i].fd == fd || g_strcmp0(refused[i].peer, peer) == 0)
             forget(i);
     bool explained = cause && count < MOST_REFUSED;
     if (explained) {
         struct refused *added = &refused[count++];
         *added = (struct refused){fd, socket_inode(fd), clock_now() + GRACE, cause};
-        g_strlcpy(added->peer, peer, sizeof added->peer);
+        g_strlcpy(added->peer, peer ? peer : "", sizeof added->peer);
     }
     pthread_mutex_unlock(&lock);
     return !cause || explained;

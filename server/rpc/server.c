@@ -27,7 +27,8 @@ static struct {
     struct outbox outboxes[MOST_THREADS];
     GThread *threads[MOST_THREADS];
     grpc_resource_quota *quota;
-    GHashTable *doors; /* by uid */
+    GHashTable *doors;          /* by uid */
+    GHashTable *refusing_doors; /* by cause */
     struct door *tls;
     unsigned tls_generation;
     GMutex tls_lock;
@@ -87,6 +88,20 @@ static void door_open(struct door *door)
     }
 }
 
+static const struct door *local_door(struct service *service, uid_t uid, const char *refusal)
+{
+    GHashTable *doors = refusal ? rpc.refusing_doors : rpc.doors;
+    void *key = refusal ? (void *)refusal : GUINT_TO_POINTER(uid);
+    struct door *door = g_hash_table_lookup(doors, key);
+    if (!door) {
+        door = door_new(service, true, refusal ? (uid_t)-1 : uid);
+        door->refusal = refusal;
+        door_open(door);
+        g_hash_table_insert(doors, key, door);
+    }
+    return door;
+}
+
 static void on_connection(struct evconnlistener *listener G_GNUC_UNUSED, evutil_socket_t fd,
                           struct sockaddr *address G_GNUC_UNUSED, int length G_GNUC_UNUSED,
                           void *context)
@@ -94,20 +109,17 @@ static void on_connection(struct evconnlistener *listener G_GNUC_UNUSED, evutil_
     struct service *service = context;
     struct ucred peer = {0};
     bool known = getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof peer}) == 0;
-    struct door *door = g_hash_table_lookup(rpc.doors, GUINT_TO_POINTER(peer.uid));
-    bool crowded = !door && g_hash_table_size(rpc.doors) >= MOST_DOORS;
+    bool crowded = g_hash_table_size(rpc.doors) >= MOST_DOORS &&
+                   !g_hash_table_contains(rpc.doors, GUINT_TO_POINTER(peer.uid));
+    const char *refusal = NULL;
     if (!known || crowded)
         gate_complain("the unix socket",
                       known ? "the limit of 100000 different users is reached" : g_strerror(errno));
-    if (!known || crowded || !gate_admit_local(fd, peer.uid)) {
+    if (!known || crowded || !gate_admit_local(fd, peer.uid, &refusal)) {
         close(fd);
         return;
     }
-    if (!door) {
-        door = door_new(service, true, peer.uid);
-        door_open(door);
-        g_hash_table_insert(rpc.doors, GUINT_TO_POINTER(peer.uid), door);
-    }
+    const struct door *door = local_door(service, peer.uid, refusal);
     grpc_server_credentials *plain = grpc_insecure_server_credentials_create();
     grpc_server_add_channel_from_fd(door->server, fd, plain);
     grpc_server_credentials_release(plain);
@@ -178,6 +190,7 @@ static bool start(struct service *service, GError **error)
     rpc.quota = grpc_resource_quota_create("slurm-statusd");
     grpc_resource_quota_resize(rpc.quota, MEMORY_QUOTA);
     rpc.doors = g_hash_table_new(NULL, NULL);
+    rpc.refusing_doors = g_hash_table_new(g_str_hash, g_str_equal);
     for (int i = 0; i < rpc.thread_count; i++) {
         outbox_init(&rpc.outboxes[i]);
         rpc.threads[i] = g_thread_new("rpc", queue_serve, rpc.outboxes[i].queue);
@@ -213,7 +226,8 @@ static void stop(struct service *service)
     evconnlistener_free(rpc.listener);
     event_free(rpc.resume);
     unlink(service->socket_path);
-    GList *doors = g_hash_table_get_values(rpc.doors);
+    GList *doors = g_list_concat(g_hash_table_get_values(rpc.doors),
+                                 g_hash_table_get_values(rpc.refusing_doors));
     if (rpc.tls)
         doors = g_list_prepend(doors, rpc.tls);
     rpc.shut.done = on_shut;
@@ -235,6 +249,7 @@ static void stop(struct service *service)
         grpc_completion_queue_destroy(rpc.outboxes[i].queue);
     g_list_free_full(doors, g_free);
     g_hash_table_destroy(rpc.doors);
+    g_hash_table_destroy(rpc.refusing_doors);
     grpc_resource_quota_unref(rpc.quota);
 }
 
