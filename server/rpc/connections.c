@@ -54,14 +54,6 @@ struct connections *connections_new(int64_t overall, int64_t per_holder, const c
     return connections;
 }
 
-void connections_free(struct connections *connections)
-{
-    g_array_unref(connections->by_descriptor);
-    g_hash_table_unref(connections->tallies);
-    g_free(connections->all);
-    g_free(connections);
-}
-
 static struct connection *connection_at(const struct connections *connections, unsigned fd)
 {
     return &g_array_index(connections->by_descriptor, struct connection, fd);

@@ -7,7 +7,6 @@
 /* `holder_setting` names the limit `per_holder` in refusals. */
 struct connections *connections_new(int64_t overall, int64_t per_holder,
                                     const char *holder_setting);
-void connections_free(struct connections *connections);
 
 /* Counts `fd` for as long as it is open, and returns NULL; or returns the limit that is in the way,
  * as text that is never freed. With a NULL `holder`, only the overall limit applies. Any thread. */

@@ -89,8 +89,6 @@ static bool start(struct service *service, GError **error G_GNUC_UNUSED)
 static void stop(struct service *service G_GNUC_UNUSED)
 {
     event_free(gate.tick);
-    connections_free(gate.local);
-    connections_free(gate.remote);
 }
 
 static const struct setting settings[] = {
@@ -104,7 +102,8 @@ static const struct setting settings[] = {
     {0},
 };
 
-/* It starts before the transport, and stops after it. */
+/* Any thread that polls for gRPC may accept a connection, a relay's link and gRPC's own included.
+ * So this starts before them all, and its counts last as long as the process. */
 static const struct module gate_module = {
-    .name = "gate", .rank = RANK_TRANSPORT - 1, .settings = settings, .start = start, .stop = stop};
+    .name = "gate", .rank = RANK_SOURCE - 2, .settings = settings, .start = start, .stop = stop};
 REGISTER_MODULE(gate_module)
