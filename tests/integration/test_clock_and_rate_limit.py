@@ -1,11 +1,10 @@
 """Faults in which every daemon keeps running."""
 
-from pathlib import Path
-
 import pytest
 
 from cluster import Cluster, Proxy, slurm_version, wait_for
 from cluster.api import Api, Outcome, State
+from cluster.clock import FakeClock
 
 pytestmark = pytest.mark.slurm_versions
 
@@ -13,18 +12,11 @@ pytestmark = pytest.mark.slurm_versions
 @pytest.mark.no_sanitizer  # A sanitizer's runtime must be the first library loaded.
 @pytest.mark.parametrize("jump", ["+3d", "-3d"])
 def test_a_jump_of_the_wall_clock_changes_no_answer(cluster, jump):
-    offset = cluster.write("clock", "+0\n")
-    faked = {
-        "LD_PRELOAD": str(next(Path("/usr/lib").glob("*/faketime/libfaketimeMT.so.1"))),
-        "FAKETIME_TIMESTAMP_FILE": str(offset),
-        "FAKETIME_NO_CACHE": "1",
-        "FAKETIME_DONT_FAKE_MONOTONIC": "1",
-        "FAKETIME_FORCE_MONOTONIC_FIX": "0",
-    }
+    clock = FakeClock(cluster)
     job = cluster.sbatch("--hold")
-    with Proxy(cluster, env=faked) as proxy, Api(proxy) as api:
+    with Proxy(cluster, env=clock.env) as proxy, Api(proxy) as api:
         watch = api.watch(job).synced()
-        cluster.write("next-clock", f"{jump}\n").rename(offset)
+        clock.jump(jump)
         response = api.get(job, cluster.sbatch("--hold"))
         assert [result.job.state for result in response.results] == [State.PENDING] * 2
         assert response.freshness.age_ms < 300_000

@@ -8,13 +8,13 @@ import socket
 import ssl
 import stat
 import time
-from pathlib import Path
 
 import grpc
 import pytest
 
 from cluster import Cluster, Proxy, program, run, wait_for
 from cluster.api import Api, Outcome, Watch, method
+from cluster.clock import FakeClock
 
 Code = grpc.StatusCode
 YEAR = 365 * 86400
@@ -381,17 +381,10 @@ def test_ca_is_extended_at_start_and_all_that_it_signed_stays_valid(cluster, use
 @pytest.mark.no_sanitizer  # A sanitizer's runtime must be the first library loaded.
 @pytest.mark.usefixtures("users")
 def test_ca_is_extended_by_a_running_daemon(cluster):
-    offset = cluster.write("clock", "+0\n")
-    faked = {
-        "LD_PRELOAD": str(next(Path("/usr/lib").glob("*/faketime/libfaketimeMT.so.1"))),
-        "FAKETIME_TIMESTAMP_FILE": str(offset),
-        "FAKETIME_NO_CACHE": "1",
-        "FAKETIME_DONT_FAKE_MONOTONIC": "1",
-        "FAKETIME_FORCE_MONOTONIC_FIX": "0",
-    }
-    with Proxy(cluster, env=faked) as proxy:
+    clock = FakeClock(cluster)
+    with Proxy(cluster, env=clock.env) as proxy:
         first = proxy.ca.read_text()
-        cluster.write("next-clock", "+9y\n").rename(offset)
+        clock.jump("+9y")
         wait_for(lambda: "new TLS certificates" in proxy.log(), "a renewal")
         assert proxy.ca.read_text() != first
         assert stat.S_IMODE(proxy.ca.stat().st_mode) == 0o644
